@@ -1,6 +1,8 @@
 """Offers the plugins' tools over MCP, and turns what they return or raise into results."""
 
+import asyncio
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
@@ -45,8 +47,8 @@ def describe_tool(tool: Tool) -> types.Tool:
 async def _serve(hub: Hub, host: str, provider: str) -> None:
     stdio = Stdio()
     tools = {tool.name: tool for tool in list_tools(hub)}
-    # Apart from the streams' threads, which waiting calls must not use up.
-    threads = anyio.CapacityLimiter(_CALLS_AT_ONCE)
+    # anyio's threads end after ten idle seconds, so nearly every call would have to start one.
+    threads = ThreadPoolExecutor(_CALLS_AT_ONCE)
 
     async def on_list_tools(_context: object, _params: object) -> types.ListToolsResult:
         described = []
@@ -60,7 +62,7 @@ async def _serve(hub: Hub, host: str, provider: str) -> None:
     async def on_call_tool(
         context: ServerRequestContext[Any], params: types.CallToolRequestParams
     ) -> types.CallToolResult:
-        request = stdio.requests.get(context.request_id, OpenRequest())  # type: ignore[arg-type]
+        request = stdio.requests.get(context.request_id) or OpenRequest()  # type: ignore[arg-type]
         client = context.session.client_params
         call = McpCall(
             host=host,
@@ -70,7 +72,9 @@ async def _serve(hub: Hub, host: str, provider: str) -> None:
             cancelled=request.cancelled,
         )
         run = partial(_call, hub, tools.get(params.name), call, params.arguments or {}, request)
-        answer, failed = await anyio.to_thread.run_sync(run, limiter=threads)
+        # A cancelled call must end before its request does, since it says what is to be done afterwards.
+        with anyio.CancelScope(shield=True):
+            answer, failed = await asyncio.get_running_loop().run_in_executor(threads, run)
         return types.CallToolResult(content=[types.TextContent(type="text", text=answer)], is_error=failed)
 
     server: Server[Any] = Server(

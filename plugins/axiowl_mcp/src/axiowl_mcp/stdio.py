@@ -4,11 +4,12 @@ Left alone, the SDK refuses an empty `initialize`, drops the answers to running 
 reads a line of any length, and cannot say when an answer has been written.
 """
 
+import asyncio
 import os
 import threading
 from collections.abc import Awaitable, Callable
 from functools import partial
-from typing import Any
+from typing import Any, TextIO
 
 import anyio
 import anyio.abc
@@ -22,6 +23,7 @@ from axiowl.wire import claim_stdio
 
 # JSON can spend six bytes on one.
 _LONGEST_LINE = 8 * MAX_BODY_BYTES
+_LINES_AHEAD = 4
 _UNKNOWN_CLIENT = {
     "protocolVersion": "2024-11-05",
     "capabilities": {},
@@ -34,15 +36,32 @@ class OpenRequest:
     cancelled: threading.Event = Factory(threading.Event)
     afterwards: Callable[[bool], None] | None = None
     """Called in a thread, with whether the result was written to a host that still wanted it."""
+    closed: asyncio.Event = Factory(asyncio.Event)
 
 
 class _Input(anyio.AsyncFile[str]):
-    too_long = False
+    """One thread reads ahead. Asking a thread for each line would hold up the line before it."""
+
+    def __init__(self, file: TextIO) -> None:
+        super().__init__(file)
+        self.too_long = False
+        self._lines: asyncio.Queue[str] = asyncio.Queue()
+        self._room = threading.Semaphore(_LINES_AHEAD)
+        threading.Thread(target=self._read_ahead, args=[asyncio.get_running_loop()], daemon=True).start()
+
+    def _read_ahead(self, loop: asyncio.AbstractEventLoop) -> None:
+        try:
+            while self._room.acquire() and (line := self.wrapped.readline(_LONGEST_LINE)):
+                self.too_long = len(line) == _LONGEST_LINE and not line.endswith("\n")
+                if self.too_long:
+                    break
+                loop.call_soon_threadsafe(self._lines.put_nowait, line)
+        finally:
+            loop.call_soon_threadsafe(self._lines.put_nowait, "")
 
     async def readline(self) -> str:
-        line = await anyio.to_thread.run_sync(self.wrapped.readline, _LONGEST_LINE, abandon_on_cancel=True)
-        self.too_long = len(line) == _LONGEST_LINE and not line.endswith("\n")
-        return "" if self.too_long else line
+        self._room.release()
+        return await self._lines.get()
 
 
 class _Output(anyio.AsyncFile[str]):
@@ -89,7 +108,7 @@ class Stdio:
                 else:
                     await to_server.send(self._opened(item) if isinstance(item, SessionMessage) else item)
             while self.requests:
-                await anyio.sleep(0.002)
+                await next(iter(self.requests.values())).closed.wait()
 
     async def _probe(self, serve: Callable[[Any, Any], Any], output: Any, item: Any) -> None:
         """Answer in a session of its own, since a session's first request fixes its protocol version.
@@ -99,15 +118,18 @@ class Stdio:
         to_server, server_input = anyio.create_memory_object_stream[SessionMessage]()
         async with output.clone() as own_output, anyio.create_task_group() as tasks, to_server:
             tasks.start_soon(serve, server_input, own_output)
-            await to_server.send(self._opened(item))
-            while item.message.id in self.requests:
-                await anyio.sleep(0.002)
+            opened = self._opened(item)
+            request = self.requests[item.message.id]
+            await to_server.send(opened)
+            await request.closed.wait()
 
     def _opened(self, item: SessionMessage) -> SessionMessage:
         message = item.message
         if isinstance(message, types.JSONRPCRequest):
             if message.method == "initialize" and not message.params:
                 message.params = _UNKNOWN_CLIENT
+            if twin := self.requests.get(message.id):  # The host has used an id twice.
+                twin.closed.set()
             self.requests[message.id] = OpenRequest()
             unanswered = partial(self._close, message.id, False)
             return SessionMessage(message, ServerMessageMetadata(on_request_unanswered=unanswered))
@@ -127,7 +149,9 @@ class Stdio:
                     await self._close(item.message.id, isinstance(item.message, types.JSONRPCResponse))
 
     async def _close(self, request_id: Any, written: bool) -> None:
-        request = self.requests.pop(request_id, None)
-        if request and request.afterwards:
+        if not (request := self.requests.pop(request_id, None)):
+            return
+        request.closed.set()
+        if request.afterwards:
             wanted = written and not request.cancelled.is_set()
             self._tasks.start_soon(anyio.to_thread.run_sync, request.afterwards, wanted)
