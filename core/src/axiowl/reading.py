@@ -9,7 +9,16 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-__all__ = ["file_size", "is_uuid", "json_object", "lines_backwards", "read_object", "time_of", "version_in"]
+__all__ = [
+    "file_size",
+    "is_uuid",
+    "json_object",
+    "lines_backwards",
+    "names_in",
+    "read_object",
+    "time_of",
+    "version_in",
+]
 
 
 def json_object(data: bytes) -> dict[str, Any]:
@@ -21,12 +30,21 @@ def json_object(data: bytes) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
 
 
-def read_object(path: Path) -> dict[str, Any]:
+def read_object(path: Path | str) -> dict[str, Any]:
     """The JSON object in a file. Empty if it is missing, or caught half written."""
     try:
-        return json_object(path.read_bytes())
+        with open(path, "rb", buffering=0) as file:
+            return json_object(file.read())
     except OSError:
         return {}
+
+
+def names_in(folder: Path | str, suffix: str) -> list[str]:
+    """The names that end in `suffix`, or none if the folder is not there. Far quicker than `Path.glob`."""
+    try:
+        return [name for name in os.listdir(folder) if name.endswith(suffix)]
+    except (FileNotFoundError, NotADirectoryError, PermissionError):
+        return []
 
 
 def file_size(path: Path | None) -> int:

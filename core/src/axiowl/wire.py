@@ -21,6 +21,7 @@ from ._core.system import NO_WINDOW
 __all__ = ["Stream", "WebSocket", "claim_stdio", "connect", "spawn"]
 
 _CHUNK = 1 << 18
+_LONGEST_SOCKET_PATH = 103
 
 
 class Stream(Protocol):
@@ -38,8 +39,10 @@ def connect(path: str | os.PathLike[str], timeout: float = 10) -> Stream:
 
         return NamedPipe(os.fspath(path), timeout)
     else:  # noqa: RET505
-        # A socket's path holds about 100 bytes. Either a link or what it points to may be the one that fits.
-        return _Socket(min(os.fsencode(path), os.fsencode(os.path.realpath(path)), key=len), timeout)
+        # If a link is too long for a socket's address, what it points to may fit.
+        given = os.fsencode(path)
+        fits = len(given) <= _LONGEST_SOCKET_PATH
+        return _Socket(given if fits else min(given, os.path.realpath(given), key=len), timeout)
 
 
 def claim_stdio() -> tuple[int, int]:

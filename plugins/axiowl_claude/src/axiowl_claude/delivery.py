@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+import time
 import uuid
 from collections.abc import Callable
 from contextlib import closing, suppress
@@ -44,6 +45,8 @@ from .sessions import Session
 
 _PATIENCE = 12.0
 """Claude Code reports repeated drops in batches, five seconds apart."""
+_TIME_TO_START_A_TURN = 0.04
+"""Claude Code writes its history a tenth of a second late, so looking sooner would only slow it."""
 
 NATIVE_WINDOWS = NotSent(
     reason_code="unsupported",
@@ -157,6 +160,7 @@ def _post_and_listen(hub: Hub, home: Home, session: Session, message: Message) -
     with suppress(OSError), closing(stream):
         stream.send(line)
 
+    time.sleep(_TIME_TO_START_A_TURN)
     news = partial(_news, home, session.id, session.cwd, evolve(session, status="busy"), message, offset)
     outcome = sessions.wait_for(news, _PATIENCE) or _SILENCE
     if outcome is statuses.HELD and headless.is_ours(session):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +27,11 @@ class Home:
 
     @property
     def folder(self) -> Path:
-        return Path(self.chosen) if self.chosen else Path.home() / ".claude"
+        return Path(self.place())
+
+    def place(self, *parts: str) -> str:
+        """A path in the folder. Each send takes several, and `Path` is ten times as slow."""
+        return os.path.join(self.chosen or os.path.expanduser(f"~{os.sep}.claude"), *parts)
 
     @property
     def state_file(self) -> Path:

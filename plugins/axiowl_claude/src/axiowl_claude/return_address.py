@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import atexit
 import hashlib
+import os
 import socket
 import sys
 import threading
@@ -14,6 +15,7 @@ import time
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -87,7 +89,7 @@ def _unix_socket() -> socket.socket:
 
 def open_for(owner: str, session: Session, on_message: Callable[[str, Frame], None]) -> ReturnAddress:
     """The same `owner` gets the same address from the next courier. Claude Code answers only beside its own."""
-    path = Path(session.socket).with_name(f"owl{hashlib.sha256(owner.encode()).hexdigest()[:8]}.sock")
+    path = _path_for(owner, session.socket)
     with _lock:
         if path in _open and not path.exists():
             _open.pop(path).close()
@@ -96,6 +98,11 @@ def open_for(owner: str, session: Session, on_message: Callable[[str, Frame], No
         _open[path].known_to[session.pid] = session
         _open[path].used_at = time.monotonic()
         return _open[path]
+
+
+@lru_cache
+def _path_for(owner: str, inbox: str) -> Path:
+    return Path(inbox).with_name(f"owl{hashlib.sha256(owner.encode()).hexdigest()[:8]}.sock")
 
 
 def status_of(message_id: str) -> Frame | None:
@@ -112,7 +119,7 @@ def tend() -> float | None:
     with _lock:
         for path, each in list(_open.items()):
             unused_for = time.monotonic() - each.used_at
-            has_peers = any(session.record.exists() for session in each.known_to.values())
+            has_peers = any(os.path.exists(session.record) for session in each.known_to.values())
             # A chat's last words come as it exits, and the next check reads them.
             if unused_for > (KEEP_FOR if has_peers else 20):
                 _open.pop(path).close()

@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import json
+import os
 import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
-from pathlib import Path
 from typing import Any, TypeVar
 
 from attrs import frozen
 
 from axiowl import wire
 from axiowl.plugin import Status
-from axiowl.reading import read_object
+from axiowl.reading import names_in, read_object
 
 from .home import Home
 
@@ -24,7 +24,7 @@ STATUSES: dict[str, Status] = {"idle": "idle", "busy": "busy", "waiting": "waiti
 
 @frozen(kw_only=True)
 class Session:
-    record: Path
+    record: str
     pid: int
     pid_domain: str
     start_ticks: str
@@ -55,14 +55,14 @@ class Session:
         if sys.platform != "linux" or not self.pid_domain:
             return False
         with suppress(OSError):
-            return not self.pid_domain.endswith(str(Path("/proc/self/ns/pid").readlink()))
+            return not self.pid_domain.endswith(os.readlink("/proc/self/ns/pid"))
         return False
 
     def _process_exists(self) -> bool:
         if sys.platform == "linux" and self.start_ticks:
             # Exact even when the clock has been set, as it is each time that WSL wakes.
-            with suppress(OSError):
-                fields = Path(f"/proc/{self.pid}/stat").read_bytes().rpartition(b")")[2].decode().split()
+            with suppress(OSError), open(f"/proc/{self.pid}/stat", "rb", buffering=0) as stat:
+                fields = stat.read().rpartition(b")")[2].decode().split()
                 return fields[0] != "Z" and fields[19] == self.start_ticks
             return False
         import psutil
@@ -75,11 +75,12 @@ class Session:
 
 
 def of_process(home: Home, pid: int) -> Session | None:
-    return _read(home.folder / "sessions" / f"{pid}.json")
+    return _read(home.place("sessions", f"{pid}.json"))
 
 
 def recorded(home: Home) -> Iterator[Session]:
-    return filter(None, map(_read, (home.folder / "sessions").glob("*.json")))
+    folder = home.place("sessions")
+    return filter(None, (_read(os.path.join(folder, name)) for name in names_in(folder, ".json")))
 
 
 def running(home: Home, wanted: Callable[[Session], bool] = lambda _: True) -> dict[str, Session]:
@@ -92,7 +93,7 @@ def owner(home: Home, session_id: str) -> Session | None:
     return running(home, lambda session: session.id == session_id).get(session_id)
 
 
-def _read(path: Path) -> Session | None:
+def _read(path: str) -> Session | None:
     record = read_object(path)
     if not record and _was_just_written(path):
         # Taking a half-written record for a closed chat would resume a live one.
@@ -116,9 +117,9 @@ def _read(path: Path) -> Session | None:
         return None
 
 
-def _was_just_written(path: Path) -> bool:
+def _was_just_written(path: str) -> bool:
     with suppress(OSError):
-        return time.time() - path.stat().st_mtime < 1
+        return time.time() - os.stat(path).st_mtime < 1
     return False
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -19,12 +20,17 @@ TAIL = 128 * 1024
 
 
 def find(home: Home, session_id: str, cwd: str = "") -> Path | None:
+    usual = _usual_path(home.place("projects"), session_id, cwd)
+    if usual is None or usual.is_file():
+        return usual
+    return next(home.folder.glob(f"projects/*/{usual.name}"), None)
+
+
+@lru_cache
+def _usual_path(projects: str, session_id: str, cwd: str) -> Path | None:
     if not is_uuid(session_id.lower()):
         return None
-    projects = home.folder / "projects"
-    name = f"{session_id}.jsonl"
-    usual = projects / re.sub("[^A-Za-z0-9]", "-", cwd)[:200] / name
-    return usual if usual.is_file() else next(projects.glob(f"*/{name}"), None)
+    return Path(projects, re.sub("[^A-Za-z0-9]", "-", cwd)[:200], f"{session_id}.jsonl")
 
 
 def saved(home: Home) -> Iterator[Path]:

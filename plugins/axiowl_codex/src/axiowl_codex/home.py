@@ -1,6 +1,8 @@
 """A Codex home folder: where the chats, the configuration and the daemon's socket are."""
 
+import os
 import sys
+from functools import cache
 from pathlib import Path
 
 from attrs import field, frozen, validators
@@ -20,6 +22,11 @@ class Settings:
     """How long to wait for a call that Codex normally answers in milliseconds."""
 
 
+@cache
+def _absolute(folder: str) -> Path:
+    return Path(folder).absolute()
+
+
 @frozen
 class Home:
     hub: Hub
@@ -29,7 +36,7 @@ class Home:
     def of(cls, hub: Hub, chat: Chat | None = None) -> "Home":
         """The home in which `chat` was found, or else the one that this user's `codex` uses."""
         named = (chat and chat.details.get("home")) or hub.variable("CODEX_HOME")
-        return cls(hub, Path(named).absolute() if named else Path.home() / ".codex")
+        return cls(hub, _absolute(named or os.path.expanduser("~/.codex")))
 
     @property
     def settings(self) -> Settings:

@@ -5,6 +5,7 @@ does not give a chat's sandbox.
 """
 
 import json
+import os
 import sqlite3
 import threading
 from collections.abc import Collection
@@ -15,6 +16,7 @@ from pathlib import Path
 from attrs import frozen
 
 from axiowl.plugin import AxiOwlError, Sandbox, name_key
+from axiowl.reading import names_in
 
 from .home import Home
 
@@ -100,14 +102,15 @@ def latest(home: Home, count: int) -> list[SavedThread]:
 
 
 def _select(home: Home, condition: str, *values: object) -> list[SavedThread]:
-    folder = _configured_folder(home.path) or Path(home.hub.variable("CODEX_SQLITE_HOME") or home.path)
+    folder = _configured_folder(home.path) or home.hub.variable("CODEX_SQLITE_HOME") or home.path
     # The number in the file's name is its schema's generation, and old ones are left behind.
-    path = max(folder.glob("state_*.sqlite"), key=lambda path: (len(path.name), path.name), default=None)
-    if not path:
+    names = [name for name in names_in(folder, ".sqlite") if name.startswith("state_")]
+    if not names:
         return []
+    path = os.path.join(folder, max(names, key=lambda name: (len(name), name)))
     try:
         with _one_at_a_time:
-            rows = _opened(path, path.stat().st_ino).execute(_SELECT + condition, values).fetchall()
+            rows = _opened(path, os.stat(path).st_ino).execute(_SELECT + condition, values).fetchall()
     except (OSError, sqlite3.Error) as error:
         _opened.cache_clear()
         raise AxiOwlError(
@@ -118,9 +121,9 @@ def _select(home: Home, condition: str, *values: object) -> list[SavedThread]:
 
 
 @lru_cache(maxsize=2)
-def _opened(path: Path, _inode: int) -> sqlite3.Connection:
+def _opened(path: str, _inode: int) -> sqlite3.Connection:
     """Opening costs ten times a query. Between queries, a connection holds up no writer."""
-    address = f"{path.absolute().as_uri()}?mode=ro"
+    address = f"{Path(path).absolute().as_uri()}?mode=ro"
     index = sqlite3.connect(address, uri=True, timeout=10, check_same_thread=False)
     index.create_function("name_key", 1, name_key)
     return index

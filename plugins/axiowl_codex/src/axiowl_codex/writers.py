@@ -3,6 +3,7 @@
 from contextlib import suppress
 
 from axiowl.plugin import AxiOwlError
+from axiowl.reading import names_in
 
 from .home import Home
 
@@ -11,7 +12,8 @@ _FOLDER = "thread-writer-locks"
 
 def candidates(home: Home) -> set[str]:
     """The threads that may be open. A lock file outlives a crash, so ask `held_since` about each."""
-    return {path.stem for path in (home.path / _FOLDER).glob("[!.]*.lock")}
+    names = names_in(home.path / _FOLDER, ".lock")
+    return {name.removesuffix(".lock") for name in names if not name.startswith(".")}
 
 
 def held_since(home: Home, thread_id: str) -> float | None:

@@ -159,7 +159,7 @@ def summaries(hub: Hub, folder: Path, only: str = "") -> Iterator[Summary]:
 
 def _chat_files(folder: Path) -> list[Path]:
     try:
-        names = set(os.listdir(folder))  # noqa: PTH208
+        names = set(os.listdir(folder))
     except OSError:
         return []
     # A chat that has moved to the newer form leaves its old file behind.
