@@ -12,10 +12,11 @@ from attrs import evolve
 from axiowl import api
 from axiowl.plugin import Query
 from axiowl_claude import check, discover
+from benchmarks.codex import McpServer
 from benchmarks.timing import ROUNDS, interleaved, machine, report
 from tests.claude.user import User, new_user
+from tests.codex.user import new_user as new_codex_user
 from tests.support.claude import Claude
-from tests.support.toys import toy_world
 
 CHATS = 2000
 HISTORY_MB = 50
@@ -33,12 +34,13 @@ def bare_post(inbox, text):
 
 
 def send_to_model(size=0):
-    with toy_world() as world, Claude(world.scratch) as claude, world.mcp() as server:
-        world.scratch.configure("loop_sends = 1000000\n")
-        user = User(world.scratch, claude)
-        claude.set_up()
-        chat = user.chat()
-        first, second = (world.chat(name, sandbox="confined") for name in ("first", "second"))
+    """The senders are sandboxed Codex chats, one for each route, since Claude Code limits each one's rate."""
+    with new_codex_user() as codex_user, Claude(codex_user.scratch) as claude:
+        user = User(codex_user.scratch, claude)
+        user.scratch.configure("loop_sends = 1000000\n")
+        user.axiowl("setup", "--yes").ok()
+        chat, server = user.chat(name="target"), McpServer(codex_user)
+        first, second = codex_user.chat(), codex_user.chat()
         inbox = chat.record()["messagingSocketPath"]
 
         def until_the_model_has_it(send):
@@ -60,10 +62,8 @@ def send_to_model(size=0):
 
         routes = {
             "bare post": lambda text: bare_post(inbox, text),
-            "MCP send, by title": lambda text: server.call(first, "send_message", to=chat.name, body=text),
-            "MCP send, by address": lambda text: server.call(
-                second, "send_message", to=chat.address, body=text
-            ),
+            "MCP send, by title": lambda text: server.send(first, chat.name, text),
+            "MCP send, by address": lambda text: server.send(second, chat.address, text),
             "`axiowl send`": lambda text: user.axiowl("send", "--to", chat.name, stdin=text.encode()).ok(),
         }
         routes = {name: until_the_model_has_it(send) for name, send in routes.items()}

@@ -52,7 +52,8 @@ class McpServer:
         meta = {"threadId": sender.id, "x-codex-turn-metadata": {"sandbox_mode": "workspace-write"}}
         call = {"name": "axiowl_send_message", "arguments": {"to": to, "body": body}, "_meta": meta}
         result = self.request("tools/call", call)
-        assert "accepted_by_provider" in result["content"][0]["text"], result
+        state = json.loads(result["content"][0]["text"]).get("state")
+        assert state in ("accepted_by_provider", "delivered"), result
 
     def request(self, method, params):
         request = {"jsonrpc": "2.0", "id": next(numbers), "method": method, "params": params}
