@@ -61,7 +61,7 @@ def test_bad_input_gets_one_line_that_names_the_cause(world, arguments, stdin, c
     "command", [["send", "--to", "operator"], ["mcp-server"], ["registry", "import", "-"]]
 )
 def test_endless_input_is_refused(scratch, command):
-    with open("/dev/zero", "rb") as zeros:  # noqa: PTH123
+    with open("/dev/zero", "rb") as zeros:
         run = subprocess.run([*scratch.command, *command], stdin=zeros, env=scratch.env, capture_output=True)
     assert (run.returncode, b"over " in run.stderr, len(run.stderr.splitlines())) == (1, True, 1)
 

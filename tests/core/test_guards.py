@@ -6,8 +6,11 @@ import shlex
 import time
 from unittest import mock
 
+import pytest
+from attrs import evolve
+
 from axiowl import api
-from axiowl._core import courier_control, delivery, permissions
+from axiowl._core import courier_control, delivery, edges, permissions
 
 
 def run_its_command(world, receipt):
@@ -45,6 +48,24 @@ def test_a_chat_that_leaves_its_sandbox_while_a_message_waits_does_not_get_it(wo
     other.set(sandbox="unconfined")
     world.until(sent, reason_code="sandbox_hold")
     assert other.texts == []
+
+
+@pytest.mark.parametrize("seen_before", [False, True])
+def test_a_send_by_title_is_held_though_the_edge_gives_a_sandbox_only_by_id(world, seen_before):
+    boxed, other = world.chat(sandbox="confined"), world.chat("Other", sandbox="confined")
+    sender, discover = boxed.agent, edges.discover
+    if seen_before:
+        with mock.patch("time.time", return_value=time.time() - 5):
+            assert other.agent.sandbox == "confined"
+    other.set(sandbox="unconfined")
+
+    def brief(hub, query):
+        chats = discover(hub, query)
+        return chats if query.session_id else [evolve(chat, sandbox="unknown") for chat in chats]
+
+    with mock.patch.object(edges, "discover", brief):
+        sent = api.send(world.hub, sender, api.Draft(to="Other", body="hello"))
+    assert (sent.reason_code, other.texts) == ("sandbox_hold", [])
 
 
 def test_a_confined_chat_creates_an_unconfined_one_only_once_allowed(world):

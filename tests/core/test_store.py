@@ -5,13 +5,13 @@ import sqlite3
 import subprocess
 import sys
 import time
-from contextlib import closing
+from contextlib import closing, contextmanager
 from unittest import mock
 
 import pytest
 
 from axiowl import api
-from axiowl._core import records
+from axiowl._core import courier_control, edges, pipeline, records
 from axiowl._core.store import messages
 from axiowl.testing import eventually
 
@@ -58,6 +58,48 @@ def test_a_disk_that_fills_in_mid_send_says_so_and_the_message_is_not_sent_twice
     assert "may have been sent" in str(failure.value)
     world.until(world.send(chat, key="k"), state="delivered")
     assert chat.bodies == ["hello"]
+
+
+@contextmanager
+def commits_seen(store):
+    """Yields a list that gains "synced" or "unsynced" for each of this process's commits."""
+    seen, mode = [], store.rows("PRAGMA synchronous")[0][0] == 2
+
+    def trace(statement):
+        nonlocal mode
+        if statement.startswith("PRAGMA synchronous ="):
+            mode = statement.endswith("FULL")
+        elif statement == "COMMIT":
+            seen.append("synced" if mode else "unsynced")
+
+    store._connection.set_trace_callback(trace)
+    with mock.patch("os.fsync", side_effect=lambda _file: seen.append("synced")):
+        yield seen
+
+
+def test_a_message_and_its_attempt_are_on_the_disk_after_one_sync_before_the_provider_is_called(world):
+    chat, hand_over, before_the_call = world.chat("New"), edges.hand_over, []
+    sender = api.mailbox(world.hub)
+
+    def watched(*arguments):
+        before_the_call.extend(seen)
+        return hand_over(*arguments)
+
+    with commits_seen(world.hub.store) as seen, mock.patch.object(edges, "hand_over", watched):
+        api.send(world.hub, sender, api.Draft(to="New", body="hello"))
+    assert (before_the_call, chat.bodies) == (["unsynced", "unsynced", "synced"], ["hello"])
+
+
+def test_a_message_that_no_courier_has_tried_is_on_the_disk_before_its_receipt(world):
+    chat, sender = world.chat().agent, api.mailbox(world.hub)
+    with (
+        commits_seen(world.hub.store) as seen,
+        mock.patch.object(edges, "may_call", return_value=False),
+        mock.patch.object(courier_control, "start_courier"),
+        mock.patch.object(pipeline, "_PATIENCE", 0),
+    ):
+        sent = api.send(world.hub, sender, api.Draft(to=chat.address, body="hello"))
+    assert (sent.reason_code, seen) == ("with_courier", ["unsynced", "synced"])
 
 
 def test_a_read_only_store_refuses_a_send_and_can_still_be_read(world):

@@ -48,7 +48,7 @@ def listening(serve, name=None):
     finally:
         ending.set()
         while thread.is_alive():
-            with suppress(OSError), open(name, "rb"):  # noqa: PTH123
+            with suppress(OSError), open(name, "rb"):
                 pass
             thread.join(0.05)
         handle.Close()

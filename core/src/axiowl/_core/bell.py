@@ -15,10 +15,10 @@ _LONGEST_WAIT = 86400.0
 
 
 def ring(root: Path) -> None:
-    with suppress(OSError), os.scandir(root / "bells") as bells:
+    with suppress(OSError), os.scandir(os.path.join(root, "bells")) as bells:
         for bell in bells:
             if not bell.name.endswith(".new"):
-                ring_one(Path(bell))
+                ring_one(bell.path)
 
 
 class Bell:
@@ -34,7 +34,7 @@ class Bell:
 
     def interrupt(self) -> None:
         """End the current or next `wait`, from another thread."""
-        ring_one(self._path)
+        ring_one(str(self._path))
 
     def close(self) -> None:
         with suppress(OSError):  # If it stays, the next to ring removes it.
@@ -68,12 +68,12 @@ else:
             self._selector.close()
             os.close(self._fifo)
 
-    def ring_one(path: Path) -> None:
+    def ring_one(path: str) -> None:
         try:
             fifo = os.open(path, os.O_WRONLY | os.O_NONBLOCK)
         except OSError as error:
             if error.errno == errno.ENXIO:
-                path.unlink(missing_ok=True)  # Its listener died.
+                Path(path).unlink(missing_ok=True)  # Its listener died.
             return
         with suppress(OSError):
             os.write(fifo, b".")

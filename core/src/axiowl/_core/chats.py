@@ -73,6 +73,7 @@ class Agent(Chat):
     source: Source = "discovered"
     first_seen_at: float = 0.0
     last_seen_at: float = 0.0
+    sandbox_seen_at: float = 0.0
     last_verified_at: float = 0.0
     last_error: str = ""
 

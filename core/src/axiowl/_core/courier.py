@@ -1,13 +1,13 @@
 """The process that carries on when a caller has gone. It starts by itself, and exits when there is no work."""
 
+import os
 import sys
-import threading
 import time
 from contextlib import closing
-from pathlib import Path
+from functools import partial
 
 from . import courier_control as control
-from . import needs, rounds
+from . import needs, rounds, threads
 from .bell import Bell
 from .hub import Hub
 from .locks import try_lock
@@ -18,6 +18,8 @@ from .store import messages
 LINGER = 30.0
 """Agents write in bursts, and a courier that is already there saves each message a process start."""
 _MOST_WORKERS = 32
+_WORKERS_HEAD_START = 0.004
+"""Python runs one thread at a time, and a message matters more than the chores that come next."""
 _TIME_TO_INSTALL = 10
 
 
@@ -38,7 +40,7 @@ def run_courier(hub: Hub) -> None:
 
 
 def _serve(hub: Hub, bell: Bell, installed_at: int | None) -> None:
-    workers: dict[str, threading.Thread] = {}
+    workers: set[str] = set()
     last_work = time.monotonic()
     while not _must_stop(hub):
         try:
@@ -56,11 +58,11 @@ def _serve(hub: Hub, bell: Bell, installed_at: int | None) -> None:
         elif time.monotonic() - last_work >= LINGER:
             return
         bell.wait(min(pauses, default=LINGER))
-    for worker in list(workers.values()):
-        worker.join()
+    while workers:
+        bell.wait(0.1)
 
 
-def _start_workers(hub: Hub, workers: dict[str, threading.Thread], bell: Bell) -> list[float]:
+def _start_workers(hub: Hub, workers: set[str], bell: Bell) -> list[float]:
     """Give each chat with work due its own thread, so that a slow one holds up no other."""
 
     def work(target: str) -> None:
@@ -69,20 +71,24 @@ def _start_workers(hub: Hub, workers: dict[str, threading.Thread], bell: Bell) -
         except Exception as error:
             _complain(error)
             time.sleep(5)
-        finally:
-            del workers[target]
-            bell.interrupt()
 
-    pauses = []
+    def finish(target: str) -> None:
+        workers.remove(target)
+        bell.interrupt()
+
+    pauses, started = [], False
     for target, due_at in sorted(messages.due_times(hub.store).items(), key=lambda pair: pair[1]):
         now = time.time()
         if target in workers or len(workers) >= _MOST_WORKERS:
             continue
         if rounds.is_due(due_at, now):
-            workers[target] = threading.Thread(target=work, args=[target], daemon=True)
-            workers[target].start()
+            workers.add(target)
+            threads.start(partial(work, target), then=partial(finish, target))
+            started = True
         else:
             pauses.append(due_at - now)
+    if started:
+        time.sleep(_WORKERS_HEAD_START)
     return pauses
 
 
@@ -94,7 +100,7 @@ def _tend(hub: Hub) -> list[float]:
 
 def _installed_at() -> int | None:
     try:
-        return Path(__file__).stat().st_ctime_ns
+        return os.stat(__file__).st_ctime_ns
     except OSError:
         return None
 

@@ -2,6 +2,7 @@
 
 import time
 from contextlib import ExitStack
+from functools import lru_cache
 from pathlib import Path
 
 from attrs import evolve
@@ -45,27 +46,20 @@ def attempt(
         return records.postpone(hub, message.id, 0.25)
     with ExitStack() as locks:
         locks.enter_context(lock)
-        locked_target, message = message.target, messages.get(hub.store, message.id)
-        if message.target != locked_target:
-            return message
-        if message.attempting:
-            return records.record(
-                hub, message.id, edges.unknown("interrupted", "its sender stopped in mid-send")
-            )
-        if not states.is_unsent(message):
-            return message
-        chat = chat or target_of(hub, message)
-        confined_only = message.confined_only and not _is_allowed(hub, message, chat)
-        if confined_only and abs(time.time() - chat.last_seen_at) > _JUST_SEEN:
+        locked_target, chat = message.target, chat or target_of(hub, message)
+        is_stale = abs(time.time() - chat.sandbox_seen_at) > _JUST_SEEN
+        if message.confined_only and is_stale and not _is_allowed(hub, message, chat):
             chat = discovery.refreshed(hub, chat)
         with hub.store.transaction(quiet=True):
             # `allow` and `cancel` take no lock, so what they change is read where the result is written.
             message = messages.get(hub.store, message.id)
-            confined_only = confined_only and not _is_allowed(hub, message, chat)
+            if message.target != locked_target or not (message.attempting or states.is_unsent(message)):
+                return message
+            confined_only = message.confined_only and not _is_allowed(hub, message, chat)
             if obstacle := _obstacle(hub, message, chat, confined_only):
                 message = records.record(hub, message.id, obstacle)
             else:
-                message = records.postpone(hub, message.id, 1, attempting=True, attempted_at=time.time())
+                message = records.begin_attempt(hub, message)
         if obstacle:
             bell.ring(hub.root)
             return message
@@ -79,7 +73,7 @@ def follow_up(hub: Hub, message: Message) -> Message:
     if message.attempting or not states.is_unsettled(message) or not edges.may_call(hub, message.provider):
         return message
     # A call that outlasted its time may yet send the message, whatever the provider shows now.
-    may_be_sending = message.state == "uncertain" and is_locked(_lock_path(hub, message.target))
+    may_be_sending = message.state == "uncertain" and is_locked(_lock_path(hub.root, message.target))
     outcome = edges.check(hub, target_of(hub, message), message)
     if may_be_sending and isinstance(outcome, NotYet | NotSent):
         outcome = None
@@ -142,11 +136,12 @@ def target_of(hub: Hub, message: Message) -> Agent:
 
 
 def lock_target(hub: Hub, address: str, patience: float = 0) -> Lock | None:
-    return try_lock(_lock_path(hub, address), patience)
+    return try_lock(_lock_path(hub.root, address), patience)
 
 
-def _lock_path(hub: Hub, address: str) -> Path:
-    return hub.root / "locks" / guards.fingerprint(address)
+@lru_cache
+def _lock_path(root: Path, address: str) -> Path:
+    return root / "locks" / guards.fingerprint(address)
 
 
 def reservation_path(hub: Hub, message_id: str) -> Path:
@@ -155,6 +150,8 @@ def reservation_path(hub: Hub, message_id: str) -> Path:
 
 
 def _obstacle(hub: Hub, message: Message, chat: Agent, confined_only: bool) -> Outcome | None:
+    if message.attempting:
+        return edges.unknown("interrupted", "its sender stopped in mid-send")
     if states.is_given_up(message, time.time()):
         return given_up(message)
     if message.held:

@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from . import threads
 from .chats import Agent, Chat, Query
 from .errors import AxiOwlError
 from .hub import Hub
@@ -28,9 +29,10 @@ def in_time(hub: Hub, provider: str, work: Callable[[], T]) -> T:
         except BaseException as error:
             errors.append(error)
 
-    thread = threading.Thread(target=run, daemon=True)
-    thread.start()
-    thread.join(limit)
+    done = threading.Lock()
+    done.acquire()
+    threads.start(run, then=done.release)
+    done.acquire(timeout=min(limit, threading.TIMEOUT_MAX))
     if results:
         return results[0]
     if not errors:

@@ -16,6 +16,7 @@ from .store.database import Database
 from .system import default_state_root, private_folder
 
 T = TypeVar("T")
+_DEFAULTS = Settings()
 
 
 class Hub:
@@ -25,7 +26,8 @@ class Hub:
         self.root = (root or default_state_root()).absolute()
         self.in_courier = in_courier
         self.store = Database(self.root)
-        self._settings: tuple[object, Settings] = (None, Settings())
+        self._settings_path = self.root / "config.toml"
+        self._settings: tuple[object, Settings] = (None, _DEFAULTS)
 
     @cached_property
     def plugins(self) -> Plugins:
@@ -39,14 +41,13 @@ class Hub:
     @property
     def settings(self) -> Settings:
         """Read again when the file changes, since a chat keeps its MCP server for days."""
-        path = self.root / "config.toml"
         try:
-            status = path.stat()
+            status = self._settings_path.stat()
         except OSError:
-            return Settings()
+            return _DEFAULTS
         stamp = (status.st_mtime_ns, status.st_size)
         if self._settings[0] != stamp:
-            self._settings = (stamp, load_settings(path))
+            self._settings = (stamp, load_settings(self._settings_path))
         return self._settings[1]
 
     def plugin_settings(self, name: str, record: type[T]) -> T:

@@ -15,11 +15,13 @@ from .messages import Draft, Kind, Message, Receipt
 from .nodes import get_node
 from .outcomes import FROM_COURIER
 from .receipts import receipt_of
-from .store import messages
+from .store import agents, messages
 from .text import check_body, checked_name
 
 _CALLERS_HEAD_START = 2.0
 """The courier leaves a new message alone for this long, since its caller is about to send it."""
+_COURIERS_HEAD_START = 0.004
+"""The system wakes the courier on the core that rang for it, where whatever we do holds it up."""
 _PATIENCE = 20.0
 
 
@@ -29,7 +31,7 @@ def send(hub: Hub, sender: Agent, draft: Draft) -> Receipt:
     if earlier := _keyed_earlier(hub, sender, draft):
         return _dispatch(hub, earlier)
     target = _target(hub, sender, draft)
-    return _dispatch(hub, accept(hub, sender, target, draft), target)
+    return _dispatch(hub, accept(hub, sender, target, draft, synced=False), target)
 
 
 def create(hub: Hub, sender: Agent, request: NewChat, draft: Draft) -> Receipt:
@@ -39,7 +41,7 @@ def create(hub: Hub, sender: Agent, request: NewChat, draft: Draft) -> Receipt:
     if earlier := _keyed_earlier(hub, sender, draft, request):
         return _dispatch(hub, earlier)
     target = chat_to_be(hub, request)
-    return _dispatch(hub, accept(hub, sender, target, draft, new_chat=request))
+    return _dispatch(hub, accept(hub, sender, target, draft, new_chat=request, synced=False))
 
 
 def accept(
@@ -51,11 +53,13 @@ def accept(
     new_chat: NewChat | None = None,
     kind: Kind = "message",
     relayed: tuple[str, str, str] | None = None,
+    synced: bool = True,
 ) -> Message:
     """Check a message and store it; or return the earlier one that it repeats.
 
     `relayed` is the id, header and closing line of a message that a coordinator has already wrapped. That
     coordinator runs the loop guard, in both directions. Notice of trouble is given where the sender is.
+    If it is not `synced` to the disk here, it will be with its first attempt.
     """
     _check(draft)
     _check_parties(hub, sender, target)
@@ -86,10 +90,12 @@ def accept(
         message = evolve(message, due_at=message.created_at + _CALLERS_HEAD_START)
     if relayed:
         message = evolve(message, id=relayed[0], head=relayed[1], tail=relayed[2])
-    with hub.store.transaction(quiet=not (draft.reply_to or for_courier)):
+    with hub.store.transaction(quiet=not (draft.reply_to or for_courier), synced=synced):
         if earlier := _repeated(hub, message):
             return earlier
         records.store(hub, message)
+        if for_courier and message.confined_only:
+            agents.note_sandbox(hub.store, target)  # So that the courier need not ask again.
         counted = not relayed and kind == "message" and target.provider != COORDINATOR
         if counted and (hold := guards.count_send(hub, message)):
             return records.record(hub, message.id, hold)
@@ -108,6 +114,8 @@ def dispatch(hub: Hub, message: Message, target: Agent | None = None) -> Message
 
 
 def _dispatch(hub: Hub, message: Message, target: Agent | None = None) -> Receipt:
+    if message.reason_code == FROM_COURIER.reason_code:
+        time.sleep(_COURIERS_HEAD_START)
     message = dispatch(hub, message, target)
     if _is_about_to_go(message) and not hub.in_courier:
         deadline = time.monotonic() + _PATIENCE
@@ -117,6 +125,8 @@ def _dispatch(hub: Hub, message: Message, target: Agent | None = None) -> Receip
                 and time.monotonic() < deadline
             ):
                 bell.wait(0.5)
+    if not message.attempted_at:
+        hub.store.sync()
     records.mark_told(hub, message)
     return receipt_of(hub, message)
 

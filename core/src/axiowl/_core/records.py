@@ -93,6 +93,12 @@ def record(hub: Hub, message_id: str, outcome: Outcome) -> Message:
     return new
 
 
+def begin_attempt(hub: Hub, message: Message) -> Message:
+    """`message` must have been read in this transaction."""
+    begun = evolve(message, attempting=True, attempted_at=time.time(), due_at=_next_look(hub, message, 1))
+    return messages.update(hub.store, message, begun)
+
+
 def postpone(hub: Hub, message_id: str, retry_in: float | None = None, **fields: Any) -> Message:
     """Set the next look at a message of which there is no news."""
     with hub.store.transaction(quiet=True):

@@ -38,7 +38,7 @@ def observe(hub: Hub, chats: Iterable[Chat], source: Source = "discovered") -> l
         if known is None or _differs(known, seen[address]):
             news[address] = chat
     if news:
-        with hub.store.transaction(quiet=True):
+        with hub.store.transaction(quiet=True, synced=False):
             for address, chat in news.items():
                 known = agents.get(hub.store, address)
                 seen[address] = _with_handle(hub, _merged(known, chat, address, source, now))
@@ -101,6 +101,8 @@ def own_mailbox(hub: Hub, name: str) -> Agent:
 def _merged(known: Agent | None, chat: Chat, address: str, source: Source, now: float) -> Agent:
     facts = {name: getattr(chat, name) for name in _FACTS}
     facts["title"] = clip(one_line(chat.title[: 2 * MAX_NAME]).strip(), MAX_NAME)
+    if chat.sandbox != "unknown":
+        facts["sandbox_seen_at"] = now
     if known is None:
         return Agent(**facts, address=address, source=source, first_seen_at=now, last_seen_at=now)
     if chat.sandbox == "unknown":
@@ -118,8 +120,8 @@ def _differs(known: Agent, seen: Agent) -> bool:
     if abs(seen.last_seen_at - known.last_seen_at) > _SEEN_AGAIN_AFTER:
         return True
     status = known.status if {known.status, seen.status} == {"idle", "busy"} else seen.status
-    ignored = {"last_seen_at": known.last_seen_at, "active_at": known.active_at, "status": status}
-    return vars(known) != vars(seen) | ignored
+    times = {name: getattr(known, name) for name in ("last_seen_at", "sandbox_seen_at", "active_at")}
+    return vars(known) != vars(seen) | times | {"status": status}
 
 
 def _with_handle(hub: Hub, agent: Agent) -> Agent:

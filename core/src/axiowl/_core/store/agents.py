@@ -52,6 +52,12 @@ def save(store: Database, agent: Agent) -> None:
     store.insert("agents", to_columns(agent) | {"title_key": name_key(agent.title)}, or_update="address")
 
 
+def note_sandbox(store: Database, agent: Agent) -> None:
+    """Keep when the sandbox was seen, unless another has been seen since."""
+    statement = "UPDATE agents SET sandbox_seen_at = ?1 WHERE address = ?2 AND sandbox = ?3"
+    store.run(statement, agent.sandbox_seen_at, agent.address, agent.sandbox)
+
+
 def save_with_names(store: Database, agent: Agent) -> None:
     with store.transaction():
         save(store, agent)

@@ -5,7 +5,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from .. import bell
@@ -28,9 +28,11 @@ class Database:
     """One connection, shared by the threads of a process."""
 
     def __init__(self, root: Path) -> None:
+        self._root = root
         self.path = root / "axiowl.sqlite3"
         self._turn = threading.RLock()
         self._connection: sqlite3.Connection | None = None
+        self._syncs: bool | None = None
 
     def rows(self, query: str, *values: object) -> list[sqlite3.Row]:
         with self._in_use() as connection:
@@ -52,12 +54,18 @@ class Database:
         return self.run(statement, *columns.values()).lastrowid or 0
 
     @contextmanager
-    def transaction(self, *, quiet: bool = False) -> Iterator[None]:
-        """All or nothing; an inner one joins the outer. Unless `quiet`, a change wakes whoever waits."""
+    def transaction(self, *, quiet: bool = False, synced: bool = True) -> Iterator[None]:
+        """All or nothing; an inner one joins the outer. Unless `quiet`, a change wakes whoever waits.
+
+        One that is not `synced` outlasts any process, but a power cut only once a later one has been.
+        """
         with self._in_use() as connection:
             if connection.in_transaction:
                 yield
                 return
+            if synced != self._syncs:
+                connection.execute(f"PRAGMA synchronous = {'FULL' if synced else 'NORMAL'}")
+                self._syncs = synced
             before = connection.total_changes
             connection.execute("BEGIN IMMEDIATE")
             try:
@@ -69,13 +77,22 @@ class Database:
                 raise
             changed = connection.total_changes != before
         if changed and not quiet:
-            bell.ring(self.path.parent)
+            bell.ring(self._root)
+
+    def sync(self) -> None:
+        """Put every commit so far on the disk, without keeping another process from its own."""
+        try:
+            # SQLite has no call for this. It holds no lock on its log, so closing the file drops none.
+            with suppress(FileNotFoundError), open(f"{self.path}-wal", "r+b", buffering=0) as log:
+                os.fsync(log)
+        except OSError as error:
+            raise self._unusable(error, _ADVICE[sqlite3.SQLITE_IOERR]) from None
 
     def close(self) -> None:
         with self._turn:
             if self._connection:
                 self._connection.close()
-                self._connection = None
+                self._connection = self._syncs = None
 
     @contextmanager
     def _in_use(self) -> Iterator[sqlite3.Connection]:
@@ -92,7 +109,7 @@ class Database:
 
     def _open(self) -> sqlite3.Connection:
         try:
-            private_folder(self.path.parent)
+            private_folder(self._root)
             if not self.path.exists():
                 os.close(os.open(self.path, os.O_CREAT | os.O_WRONLY, 0o600))
         except OSError as error:

@@ -77,6 +77,7 @@ MIGRATIONS = [
 
     CREATE TABLE notes (key TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID;
     """,
+    "ALTER TABLE agents ADD COLUMN sandbox_seen_at REAL NOT NULL DEFAULT 0",
 ]
 
 VERSION = len(MIGRATIONS)

@@ -33,7 +33,8 @@ class Listener:
         _winapi.CloseHandle(self._event)
 
 
-def ring_one(path: Path) -> None:
+def ring_one(name: str) -> None:
+    path = Path(name)
     with suppress(OSError):
         try:
             with owned(_OpenEvent(_MAY_SET, False, _event_name(path))) as event:
