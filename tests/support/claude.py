@@ -5,7 +5,6 @@ Its config, temp and runtime folders are all the scratch user's, so it sees only
 
 import json
 import os
-import queue
 import re
 import shlex
 import signal
@@ -17,8 +16,8 @@ from pathlib import Path
 import pytest
 
 from tests.support.claude_model import ClaudeModel
-from tests.support.codex_model import Gate, tool
 from tests.support.programs import PROGRAMS
+from tests.support.scripted_chat import ScriptedChat
 from tests.support.tmux import Terminal
 from tests.support.waiting import wait_until
 
@@ -110,11 +109,11 @@ class Claude:
         wait_until(lambda: all(record["sessionId"] != session_id for record in self.records()), self.records)
 
 
-class Chat:
+class Chat(ScriptedChat):
     """One Claude Code window, as its user and its model see it."""
 
     def __init__(self, claude, terminal):
-        self.claude = claude
+        self.claude, self.model = claude, claude.model
         self.terminal = terminal
 
     def follow(self, behaviour=None):
@@ -127,16 +126,10 @@ class Chat:
     def record(self):
         return _read(self.claude.folder / "sessions" / f"{self.terminal.pid}.json")
 
-    @property
-    def texts(self):
-        """Every text that this chat's model has received, in order, less Claude Code's wrapping."""
-        return self.claude.model.texts(self.id)
-
-    def wait_for(self, part, timeout=90):
-        return self.claude.model.wait_for(part, self.id, timeout)
-
     def wait_until_idle(self):
         wait_until(lambda: self.record().get("status") == "idle", self.terminal.screen)
+
+    wait_until_ready = wait_until_idle
 
     def enter(self, line):
         """Type a line and press Enter, which counts as pasted if it comes before the line shows."""
@@ -155,27 +148,6 @@ class Chat:
         count = len(self.texts)
         self.enter(text)
         wait_until(lambda: text in self.texts[count:], self.terminal.screen)
-
-    def busy(self, answer="ok"):
-        """Start a turn that lasts until the returned gate is opened."""
-        gate = Gate(answer)
-        self.say("take your time", gate)
-        assert gate.reached.wait(90)
-        return gate
-
-    def perform(self, call, timeout=120):
-        """Have the model make one tool call in a turn of its own, and return the output."""
-        outputs = queue.Queue()
-
-        def behaviour(text):
-            outputs.put((yield call))
-
-        self.wait_until_idle()
-        self.say(f"go ahead {len(self.texts)}", behaviour)
-        return outputs.get(timeout=timeout)
-
-    def call_tool(self, name, /, **arguments):
-        return self.perform(tool(name, **arguments))
 
     def choose(self, option):
         """Pick an option of the dialog that shows."""

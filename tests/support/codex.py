@@ -3,7 +3,6 @@
 import itertools
 import json
 import os
-import queue
 import subprocess
 import threading
 from concurrent.futures import Future
@@ -15,7 +14,8 @@ import pytest
 from websockets.exceptions import ConnectionClosed
 from websockets.sync.client import unix_connect
 
-from tests.support.codex_model import Gate, ScriptedModel, tool
+from tests.support.codex_model import ScriptedModel
+from tests.support.scripted_chat import ScriptedChat
 from tests.support.tmux import Terminal, end_process_tree
 from tests.support.waiting import wait_until
 
@@ -175,24 +175,15 @@ def submit(terminal, text):
     terminal.press("End", "Enter")  # Straight after fast typing, Enter counts as part of a paste.
 
 
-class Chat:
+class Chat(ScriptedChat):
     """One Codex thread, as its user and its model see it."""
 
     def __init__(self, codex, thread_id, terminal=None):
-        self.codex = codex
+        self.codex, self.model = codex, codex.model
         self.id = thread_id
         self.address = f"codex-thread:{thread_id}"
         self.terminal = terminal
         self.script = codex.model.threads[thread_id]
-
-    @property
-    def texts(self):
-        """Every text that this chat's model has received, in order."""
-        return self.codex.model.texts(self.id)
-
-    def wait_for(self, part, timeout=90):
-        """The `Received` (text, at, model, tools) whose text has `part` in it."""
-        return self.codex.model.wait_for(part, self.id, timeout)
 
     def say(self, text, behaviour=None):
         """Send `text` as the user. The model meets it with `behaviour`, if one is given."""
@@ -215,27 +206,9 @@ class Chat:
                 servers = self.codex.call("mcpServerStatus/list", threadId=self.id, **only)["data"]
                 self.codex.knows_tools = any(server["tools"] for server in servers)
 
-    def busy(self, answer="ok"):
-        """Start a turn that lasts until the returned gate is opened."""
-        gate = Gate(answer)
-        self.say("take your time", gate)
-        assert gate.reached.wait(90)
-        return gate
-
-    def perform(self, call, timeout=120):
-        """Have the model make one tool call in a turn of its own, and return the output."""
-        outputs = queue.Queue()
-
-        def behaviour(text):
-            outputs.put((yield call))
-
+    def wait_until_ready(self):
         self.wait_until_idle()
         self.wait_for_tools()
-        self.say("go ahead", behaviour)
-        return outputs.get(timeout=timeout)
-
-    def call_tool(self, name, /, **arguments):
-        return self.perform(tool(name, **arguments))
 
     def status(self):
         return self.codex.call("thread/read", threadId=self.id)["thread"]["status"]
