@@ -1,8 +1,11 @@
 """From what someone typed to exactly one agent."""
 
+from unittest import mock
+
 import pytest
 
 from axiowl import api
+from axiowl._core import edges
 
 
 def resolved(world, name, **options):
@@ -94,6 +97,15 @@ def test_nobody_can_send_as_a_chat(world):
     for name in ("alice", chat.address, chat.agent.handle):
         with pytest.raises(api.AxiOwlError, match="choose another name"):
             world.send("operator", sender=name)
+
+
+def test_a_free_name_is_checked_without_listing_every_chat_and_a_shared_title_is_not_free(world):
+    world.chat("twin"), world.chat("twin")
+    with mock.patch.object(edges, "discover", wraps=edges.discover) as discover:
+        api.mailbox(world.hub, "free")
+    assert {call.args[1].name for call in discover.call_args_list} == {"free"}
+    with pytest.raises(api.AxiOwlError, match="other chats are called 'twin'"):
+        api.mailbox(world.hub, "twin")
 
 
 def test_a_rename_reaches_the_provider_where_it_can(world):

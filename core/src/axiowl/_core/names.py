@@ -24,12 +24,7 @@ def resolve(hub: Hub, name: str, *, strict: bool = False) -> Agent:
     name = name.strip()
     if not name or len(name) > _LONGEST_ADDRESS:
         raise AxiOwlError(f"a target is a name of 1 to {MAX_NAME} characters, or an address", "bad_input")
-    if agent := _by_address(hub, name, strict) or _by_registered_name(hub, name):
-        return agent
-    title, at, node_name = name.rpartition("@")
-    if at and title.strip() and (node := find_node(hub, node_name)):
-        return _on_node(hub, title.strip(), node, strict)
-    found = _by_title(hub, name, strict)
+    found = _candidates(hub, name, strict)
     return _only(name, found.agents) or _refuse_unknown(hub, name, found, strict)
 
 
@@ -69,16 +64,23 @@ def mailbox(hub: Hub, name: str = OPERATOR, *, create: bool = True) -> Agent:
 def refuse_if_taken(hub: Hub, name: str, *, by_other_than: str = "") -> None:
     """A new name must not hide another agent, or tie with one."""
     try:
-        owner = resolve(hub, name)
+        owners = _first_tier(_candidates(hub, name, strict=False).agents)
     except AxiOwlError as error:
-        if error.code == "ambiguous_name":
-            raise AxiOwlError(f"other chats are called {name!r}; choose another name", "name_taken") from None
-        if error.code != "unknown_name":
-            raise
-    else:
-        same_mailbox = owner.address == f"{MAILBOX}:{name_key(name)}" and not by_other_than
-        if owner.address != by_other_than and not same_mailbox:
-            raise AxiOwlError(f"{name!r} is the name of {owner.address}; choose another name", "name_taken")
+        if error.code == "unknown_name":  # A node's answer.
+            return
+        raise
+    if len(owners) > 1:
+        raise AxiOwlError(f"other chats are called {name!r}; choose another name", "name_taken")
+    if owners and owners[0].address != (by_other_than or f"{MAILBOX}:{name_key(name)}"):
+        raise AxiOwlError(f"{name!r} is the name of {owners[0].address}; choose another name", "name_taken")
+
+
+def _candidates(hub: Hub, name: str, strict: bool) -> discovery.Found:
+    if agent := _by_address(hub, name, strict) or _by_registered_name(hub, name):
+        return discovery.Found([agent])
+    if on_node := _split_at_node(hub, name):
+        return discovery.Found(_on_node(hub, *on_node, strict))
+    return _by_title(hub, name, strict)
 
 
 def _by_address(hub: Hub, address: str, strict: bool) -> Agent | None:
@@ -116,25 +118,28 @@ def _by_title(hub: Hub, title: str, strict: bool) -> discovery.Found:
     return found
 
 
-def _on_node(hub: Hub, name: str, node: Node, strict: bool) -> Agent:
+def _split_at_node(hub: Hub, name: str) -> tuple[str, Node] | None:
+    title, _, node_name = name.rpartition("@")
+    node = find_node(hub, node_name) if title.strip() else None
+    return (title.strip(), node) if node else None
+
+
+def _on_node(hub: Hub, name: str, node: Node, strict: bool) -> list[Agent]:
     handled = agents.named(hub.store, name)
     if handled and handled.node_id == node.node_id:
-        return handled
+        return [handled]
     # The node checks a known title again when the message reaches it, which saves a connection here.
-    candidates = [agent for agent in agents.titled(hub.store, name, node.node_id) if agent.sendable]
-    if len(candidates) != 1 and not strict:
-        candidates = discovery.discover_on_node(hub, node, name)
-    if agent := _only(f"{name}@{node.node_id}", candidates):
-        return agent
-    raise AxiOwlError(
-        f"no agent on {node.node_id} is called {name!r}; see `axiowl discover remote --node {node.node_id}`",
-        "unknown_name",
-    )
+    known = [agent for agent in agents.titled(hub.store, name, node.node_id) if agent.sendable]
+    return known if len(known) == 1 or strict else discovery.discover_on_node(hub, node, name)
+
+
+def _first_tier(candidates: Sequence[Agent]) -> Sequence[Agent]:
+    usable = [agent for agent in candidates if agent.sendable and agent.enabled] or candidates
+    return [agent for agent in usable if agent.status in OPEN] or usable
 
 
 def _only(name: str, candidates: Sequence[Agent]) -> Agent | None:
-    usable = [agent for agent in candidates if agent.sendable and agent.enabled] or candidates
-    tier = [agent for agent in usable if agent.status in OPEN] or usable
+    tier = _first_tier(candidates)
     if len(tier) > 1:
         listed = ", ".join(f"{agent.handle} ({agent.cwd or agent.address})" for agent in tier[:10])
         raise AxiOwlError(f"{len(tier)} chats are called {name!r}; use one of: {listed}", "ambiguous_name")
@@ -144,6 +149,10 @@ def _only(name: str, candidates: Sequence[Agent]) -> Agent | None:
 def _refuse_unknown(hub: Hub, name: str, found: discovery.Found, strict: bool) -> Agent:
     import difflib
 
+    if on_node := _split_at_node(hub, name):
+        title, node_id = on_node[0], on_node[1].node_id
+        advice = f"see `axiowl discover remote --node {node_id}`"
+        raise AxiOwlError(f"no agent on {node_id} is called {title!r}; {advice}", "unknown_name")
     known = agents.registered(hub.store) + agents.recent(hub.store, 500)
     known += [] if strict else discovery.discover(hub, open_only=True).agents
     names = {name_key(agent.name): agent.name for agent in known} | {OPERATOR: OPERATOR}
