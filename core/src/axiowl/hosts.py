@@ -10,8 +10,9 @@ from ._core.hub import Hub
 from ._core.mcp_entry import McpEntry, probe_mcp
 from ._core.programs import command_line
 from ._core.system import NO_WINDOW
+from ._core.textfile import replace_file
 
-__all__ = ["check_mcp_server", "check_state_root", "run_program", "write_files"]
+__all__ = ["check_mcp_server", "check_state_root", "replace_file", "run_program", "write_files"]
 
 
 def run_program(

@@ -29,7 +29,7 @@ def read_text(source: Path | BinaryIO, what: str, limit: int) -> str:
 
 def replace_file(path: Path, data: bytes, mode: int = 0o600) -> None:
     """In one step, so that a reader sees the old file or the new one."""
-    draft = path.with_name(f"{path.name}.{os.getpid()}.axiowl")
+    draft = path.with_name(f"{path.name}.{os.urandom(6).hex()}.axiowl")
     try:
         draft.touch(0o600)
         draft.write_bytes(data)

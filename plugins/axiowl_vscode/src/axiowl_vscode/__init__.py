@@ -24,8 +24,8 @@ NATIVE = "vscode_native"
 COPILOT = "vscode_copilot_backed"
 
 
-def _edge(provider: str) -> Any:
-    return import_module(".native" if provider == NATIVE else ".copilot", __name__)
+def _edge(provider: str, part: str = "") -> Any:
+    return import_module((".native" if provider == NATIVE else ".copilot") + part, __name__)
 
 
 @hookimpl
@@ -43,7 +43,8 @@ def discover(hub: Hub, query: Query) -> Iterable[Chat]:
 
     if not data_folders(hub):
         return []
-    chats: list[Chat] = sorted(_edge(query.provider).discover(hub, query), key=lambda chat: -chat.active_at)
+    found = _edge(query.provider, "_chats").discover(hub, query)
+    chats: list[Chat] = sorted(found, key=lambda chat: -chat.active_at)
     closed = [chat for chat in chats if chat.status not in OPEN]
     return [chat for chat in chats if chat.status in OPEN] + closed[: 0 if query.open_only else query.recent]
 

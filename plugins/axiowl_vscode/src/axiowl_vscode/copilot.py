@@ -2,19 +2,17 @@
 
 import time
 import uuid
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, suppress
-from datetime import datetime
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from attrs import evolve, frozen
+from attrs import evolve
 
 from axiowl.carrier import unfinished_messages
 from axiowl.plugin import (
     SANDBOX_HOLD,
     Accepted,
     Agent,
-    AxiOwlError,
     Chat,
     Delivered,
     Hub,
@@ -23,110 +21,45 @@ from axiowl.plugin import (
     NotSent,
     NotYet,
     Outcome,
-    Query,
-    Status,
     Unknown,
-    name_key,
-    try_lock,
 )
 
-from . import COPILOT, agent_host, copilot_store, reasons
-from .agent_host import NOT_FOUND, ROOT, AgentHost, Json, Refusal
+from . import copilot_store, reasons
+from .agent_host import ROOT, AgentHost, Json, Refusal
 from .bridge import open_windows, window_on
-from .copilot_store import AGENT, ARCHIVED, SCHEMES, session_id
-from .editors import data_folders, is_plain_id, path_of
+from .copilot_chats import as_chat
+from .copilot_live import (
+    INPUT_NEEDED,
+    Live,
+    NoSuchChat,
+    connect_for,
+    data_folder_of,
+    open_live,
+    session_of,
+    subscribe,
+)
+from .copilot_store import AGENT, ARCHIVED, SCHEMES
 from .lent_tools import lend
-from .transcripts import DAMAGE
 
-IN_PROGRESS, INPUT_NEEDED = 8, 16
 IN_FLIGHT_SECONDS = 60
 """By then the host has dealt with anything that a sender wrote to it before dying."""
 RECHECK_SECONDS = 2
 """Well within the half minute for which the host keeps a client's tools after it hangs up."""
 
 
-class NoSuchChat(OSError):
-    pass
-
-
-@frozen
-class Live:
-    """A chat on a running host, with both states as they were when it was opened."""
-
-    host: AgentHost
-    session_channel: str
-    session: Json
-    channel: str
-    state: Json
-
-    @property
-    def turns(self) -> list[Json]:
-        return [*self.state["turns"], *filter(None, [self.state.get("activeTurn")])]
-
-    @property
-    def pending(self) -> list[Json]:
-        return [*filter(None, [self.state.get("steeringMessage")]), *self.state.get("queuedMessages", [])]
-
-    def has_queued(self, message: Message) -> bool:
-        queue = self.state.get("queuedMessages", [])
-        return any(each["id"] == message.id and each.get("kind") != "steering" for each in queue)
-
-    @property
-    def is_parked(self) -> bool:
-        """After a failure that can be retried, the host starts nothing until the user acts."""
-        if "activeTurn" in self.state:
-            return False
-        parts = self.turns[-1]["responseParts"] if self.turns else []
-        return bool(self.pending) or any(
-            part["kind"] == "error" and part.get("resumable") for part in parts[-1:]
-        )
-
-
-def discover(hub: Hub, query: Query) -> Iterator[Chat]:
-    session, _, other_chat = (query.session_id or "").partition(".")
-    for data in data_folders(hub):
-        try:
-            host = agent_host.connect(data)
-            with ExitStack() as stack:
-                if host:
-                    listed = list(stack.enter_context(closing(host)).sessions())
-                else:
-                    listed = [] if query.open_only else copilot_store.sessions(data, session)
-        except OSError as error:
-            raise AxiOwlError(
-                f"VS Code's agent host did not answer: {error}", "provider_unreachable"
-            ) from None
-        for item in listed:
-            if item["provider"] != AGENT or session not in ("", session_id(item["resource"])):
-                continue
-            if query.name is None or name_key(item["title"]) == name_key(query.name):
-                chat = _chat(data, item, is_open=bool(host))
-                if session or query.name:
-                    chat = evolve(chat, sandbox=copilot_store.sandbox(data, chat.session_id))
-                yield evolve(chat, session_id=query.session_id or "", title="") if other_chat else chat
-
-
-def caller(hub: Hub, data: Path, chat_id: str) -> Chat:
-    with suppress(AxiOwlError):
-        for chat in discover(hub, Query(provider=COPILOT, session_id=chat_id)):
-            return chat
-    sandbox = copilot_store.sandbox(data, _session(chat_id))
-    return Chat(provider=COPILOT, session_id=chat_id, sandbox=sandbox, details={"data": str(data)})
-
-
 def deliver(hub: Hub, chat: Agent, message: Message) -> Outcome:
-    if not (data := _data_folder(hub, chat)):
+    if not (data := data_folder_of(hub, chat)):
         return reasons.DELETED
     with ExitStack() as stack:
         try:
-            if not (live := _open(stack, hub, data, chat.session_id)):
+            if not (live := open_live(stack, hub, data, chat.session_id)):
                 return reasons.closed(chat, message)
             if live.session["status"] & ARCHIVED:
                 return NotSent(
                     reason_code="chat_archived", reason="the chat is archived; unarchive it in VS Code"
                 )
             settings = live.session.get("config", {}).get("values")
-            sandbox = copilot_store.sandbox(data, _session(chat.session_id), settings)
+            sandbox = copilot_store.sandbox(data, session_of(chat.session_id), settings)
             if message.confined_only and sandbox == "unconfined":
                 return SANDBOX_HOLD
             if _follows_a_lost_message(hub, live, message):
@@ -144,11 +77,11 @@ def deliver(hub: Hub, chat: Agent, message: Message) -> Outcome:
 
 def check(hub: Hub, chat: Agent, message: Message) -> Outcome | None:
     ended = Delivered(turn="interrupted") if message.turn else None
-    if not (data := _data_folder(hub, chat)):
+    if not (data := data_folder_of(hub, chat)):
         return ended
     with ExitStack() as stack:
         try:
-            live = _open(stack, hub, data, chat.session_id)
+            live = open_live(stack, hub, data, chat.session_id)
             if live and live.has_queued(message):
                 lend(hub, live.host, live.session_channel, live.session)
         except NoSuchChat:
@@ -183,8 +116,8 @@ def check(hub: Hub, chat: Agent, message: Message) -> Outcome | None:
 
 def withdraw(hub: Hub, chat: Agent, message: Message) -> bool:
     with ExitStack() as stack, suppress(OSError):
-        data = _data_folder(hub, chat)
-        live = _open(stack, hub, data, chat.session_id) if data else None
+        data = data_folder_of(hub, chat)
+        live = open_live(stack, hub, data, chat.session_id) if data else None
         # A steering message is with the model already.
         if live and live.has_queued(message):
             live.host.dispatch(
@@ -205,14 +138,14 @@ def create(hub: Hub, request: NewChat, message: Message, announce: Callable[[Cha
     session = str(uuid.uuid4())
     with ExitStack() as stack:
         try:
-            if not (host := _connect(stack, hub, data, session)):
+            if not (host := connect_for(stack, hub, data, session)):
                 reason = "this VS Code publishes no agent host; create a vscode_native chat instead"
                 return NotSent(reason_code="no_agent_host", reason=reason)
             if request.model and request.model not in (models := _models(host)):
                 return reasons.unknown_model(request.model, models)
             place = {"workingDirectories": [cwd.as_uri()], "config": {"isolation": "folder"}}
             host.call("createSession", SCHEMES[0] + session, provider=AGENT, **place)
-            live = _subscribe(host, session)
+            live = subscribe(host, session)
             host.dispatch(live.session_channel, {"type": "session/titleChanged", "title": request.name})
             lend(hub, host, live.session_channel, live.session)
         except Refusal as error:
@@ -221,85 +154,17 @@ def create(hub: Hub, request: NewChat, message: Message, announce: Callable[[Cha
             return reasons.unreachable(error)
         item = live.session | {"resource": live.session_channel, "title": request.name}
         item["modifiedAt"] = live.state["modifiedAt"]
-        announce(evolve(_chat(data, item, is_open=True), sandbox=sandbox))
+        announce(evolve(as_chat(data, item, is_open=True), sandbox=sandbox))
         return _send(live, message, {"model": {"id": request.model}} if request.model else {})
 
 
 def rename(hub: Hub, chat: Agent, name: str) -> bool:
     with ExitStack() as stack, suppress(OSError):
-        data = _data_folder(hub, chat)
-        if data and "." not in chat.session_id and (live := _open(stack, hub, data, chat.session_id)):
+        data = data_folder_of(hub, chat)
+        if data and "." not in chat.session_id and (live := open_live(stack, hub, data, chat.session_id)):
             live.host.dispatch(live.session_channel, {"type": "session/titleChanged", "title": name})
             return True
     return False
-
-
-def _session(chat_id: str) -> str:
-    return chat_id.partition(".")[0]
-
-
-def _data_folder(hub: Hub, chat: Chat) -> Path | None:
-    if "data" in chat.details and agent_host.is_published(data := Path(chat.details["data"])):
-        return data
-    session = _session(chat.session_id)
-    return next((data for data in data_folders(hub) if copilot_store.has_session(data, session)), None)
-
-
-def _chat(data: Path, item: Json, *, is_open: bool) -> Chat:
-    flags = item["status"]
-    active_at = datetime.fromisoformat(item["modifiedAt"]).timestamp()
-    status: Status = reasons.status_at_rest(active_at)
-    if flags & (IN_PROGRESS | INPUT_NEEDED):
-        status = "waiting_for_approval" if flags & INPUT_NEEDED else "busy"
-    cwd = ""
-    with suppress(*DAMAGE):
-        cwd = path_of(item["workingDirectories"][0])
-    return Chat(
-        provider=COPILOT,
-        session_id=session_id(item["resource"]),
-        title=item["title"],
-        status=status if is_open and not flags & ARCHIVED else "closed",
-        cwd=cwd,
-        sendable=not flags & ARCHIVED,
-        active_at=active_at,
-        open_command=reasons.how_to_open(cwd),
-        details={"data": str(data)},
-    )
-
-
-def _connect(stack: ExitStack, hub: Hub, data: Path, chat_id: str) -> AgentHost | None:
-    """Tools that were lent to a chat stay only while the same client keeps coming back.
-
-    The host talks only to a client's latest connection, so one process at a time can be that client.
-    """
-    if lock := try_lock(hub.folder("vscode") / "clients" / chat_id):
-        stack.enter_context(lock)
-    host = agent_host.connect(data, f"axiowl-{chat_id}" if lock else "")
-    return stack.enter_context(closing(host)) if host else None
-
-
-def _open(stack: ExitStack, hub: Hub, data: Path, chat_id: str) -> Live | None:
-    """None if VS Code is not running. Raises `NoSuchChat` if it is, and has no such chat."""
-    if not is_plain_id(chat_id.replace(".", "-")) or not _session(chat_id):
-        raise NoSuchChat(chat_id)
-    host = _connect(stack, hub, data, chat_id)
-    return _subscribe(host, chat_id) if host else None
-
-
-def _subscribe(host: AgentHost, chat_id: str) -> Live:
-    wanted, _, key = chat_id.partition(".")
-    for session_channel in (scheme + wanted for scheme in SCHEMES):
-        try:
-            session = host.subscribe(session_channel)
-            channels = {
-                copilot_store.chat_key(each["resource"]): each["resource"] for each in session["chats"]
-            }
-            if channel := channels.get(key) if key else session["defaultChat"]:
-                return Live(host, session_channel, session, channel, host.subscribe(channel))
-        except Refusal as error:
-            if error.code not in NOT_FOUND:
-                raise
-    raise NoSuchChat(chat_id)
 
 
 def _follows_a_lost_message(hub: Hub, live: Live, message: Message) -> bool:

@@ -1,10 +1,8 @@
-"""Native chats: read from VS Code's files, and reached through the bridge in the window that has them."""
+"""Reaching a native chat, through the bridge in the window that has it."""
 
-import json
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
-from pathlib import Path
 
 from attrs import evolve
 
@@ -20,61 +18,32 @@ from axiowl.plugin import (
     NewChat,
     NotYet,
     Outcome,
-    Query,
-    Status,
     Unknown,
-    name_key,
 )
 
-from . import NATIVE, reasons, transcripts
+from . import reasons, transcripts
 from .bridge import Visit, Window, open_windows, window_on
-from .editors import data_folders, path_of
-from .transcripts import DAMAGE, Json, Summary
+from .native_chats import BUSY, SAVE_SECONDS, is_too_new, may_be_live, owners_of, summary_of, unsaved_chat
+from .transcripts import Json, Summary
 
 QUIET_SECONDS = 2
 """How long the user must have left the keyboard before a chat may take the focus."""
-SAVE_SECONDS = 70
-"""A desktop window saves its chats once a minute."""
 READ_BACK_SECONDS = 20
 KEEPS_DRAFTS = (1, 139)
-BUSY = ("running", "waiting_for_approval")
 
 TYPING = NotYet(reason_code="user_typing", reason="the user is typing in that window", retry_in=1)
 NOT_SAVED = NotYet(reason_code="chat_not_saved", reason="VS Code has not saved the chat yet", retry_in=2)
 
 
-def discover(hub: Hub, query: Query) -> Iterator[Chat]:
-    windows = open_windows(hub)
-    if query.session_id is not None:
-        if saved := _summary(hub, query.session_id, query.known, windows):
-            yield _chat(saved, windows, _workspace(hub, saved.file.parent, windows))
-        elif query.known and _is_too_new(query.known):
-            yield query.known
-        return
-    for folder in _folders(hub, windows, open_only=query.open_only):
-        workspace = _workspace(hub, folder, windows)
-        for saved in transcripts.summaries(hub, folder):
-            if saved.title and (query.name is None or name_key(saved.title) == name_key(query.name)):
-                yield _chat(saved, windows, workspace)
-
-
-def caller(hub: Hub, session_id: str) -> Chat:
-    with suppress(AxiOwlError):
-        for chat in discover(hub, Query(provider=NATIVE, session_id=session_id)):
-            return chat
-    # Until it is saved, nothing shows that it may leave its sandbox.
-    return evolve(_unsaved_chat(session_id), sandbox="confined")
-
-
 def deliver(hub: Hub, chat: Agent, message: Message) -> Outcome:
     windows = open_windows(hub)
     try:
-        saved = _summary(hub, chat.session_id, chat, windows)
+        saved = summary_of(hub, chat.session_id, chat, windows)
     except AxiOwlError as error:
         return NotYet(reason_code=error.code, reason=str(error), stalled=True)
     if not saved:
-        return NOT_SAVED if _is_too_new(chat) else reasons.DELETED
-    if not (owners := _owners(saved, windows)):
+        return NOT_SAVED if is_too_new(chat) else reasons.DELETED
+    if not (owners := owners_of(saved, windows)):
         return reasons.closed(chat, message)
     with ExitStack() as stack:
         try:
@@ -88,9 +57,9 @@ def deliver(hub: Hub, chat: Agent, message: Message) -> Outcome:
 def check(hub: Hub, chat: Agent, message: Message) -> Outcome | None:
     """Only the saved chat is read, since a look at the live one would take the user's focus."""
     windows = open_windows(hub)
-    if not (saved := _summary(hub, chat.session_id, chat, windows)):
-        return Delivered(turn="interrupted") if message.turn and not _is_too_new(chat) else None
-    owners = _owners(saved, windows)
+    if not (saved := summary_of(hub, chat.session_id, chat, windows)):
+        return Delivered(turn="interrupted") if message.turn and not is_too_new(chat) else None
+    owners = owners_of(saved, windows)
     if owners and message.evidence.get("saved_at") == str(saved.saved_at):
         return None
     state = transcripts.read(saved.file)
@@ -98,7 +67,7 @@ def check(hub: Hub, chat: Agent, message: Message) -> Outcome | None:
     for request in reversed(state["requests"]):
         if message.text in request["message"]["text"]:
             turn = transcripts.turn_of(request)
-            if turn in BUSY and not _may_be_live(saved, owners):
+            if turn in BUSY and not may_be_live(saved, owners):
                 turn = "interrupted"
             evidence["request_id"] = request["requestId"]
             if turn == "failed":
@@ -109,7 +78,7 @@ def check(hub: Hub, chat: Agent, message: Message) -> Outcome | None:
     if any(message.text in each["request"]["message"]["text"] for each in state.get("pendingRequests", [])):
         if saved.turn == "waiting_for_approval":
             return Accepted(reason_code="waiting_for_approval", reason=reasons.APPROVAL, stalled=True)
-        if saved.turn != "running" or not _may_be_live(saved, owners):
+        if saved.turn != "running" or not may_be_live(saved, owners):
             return Accepted(reason_code="queue_parked", reason=reasons.PARKED, stalled=True)
         return Accepted(evidence=evidence)
     return None
@@ -132,7 +101,7 @@ def create(hub: Hub, request: NewChat, message: Message, announce: Callable[[Cha
         if message.confined_only and sandbox == "unconfined":
             return SANDBOX_HOLD  # VS Code drops a chat that is closed unused.
         cwd = str(window.folders[0]) if window.folders else ""
-        announce(evolve(_unsaved_chat(made["chat"]), title=request.name, sandbox=sandbox, cwd=cwd))
+        announce(evolve(unsaved_chat(made["chat"]), title=request.name, sandbox=sandbox, cwd=cwd))
         try:
             _retitle(hub, visit, made["chat"], request.name)
         except OSError as error:
@@ -142,8 +111,8 @@ def create(hub: Hub, request: NewChat, message: Message, announce: Callable[[Cha
 
 def rename(hub: Hub, chat: Agent, name: str) -> bool:
     windows = open_windows(hub)
-    saved = _summary(hub, chat.session_id, chat, windows)
-    if not saved or saved.has_queue or not (owners := _owners(saved, windows)):
+    saved = summary_of(hub, chat.session_id, chat, windows)
+    if not saved or saved.has_queue or not (owners := owners_of(saved, windows)):
         return False
     with ExitStack() as stack, suppress(OSError):
         visit, _ = _choose(stack, owners, chat.session_id)
@@ -152,81 +121,6 @@ def rename(hub: Hub, chat: Agent, name: str) -> bool:
             return False
         return _draft_is_safe(visit) and _retitle(hub, visit, chat.session_id, name)
     return False
-
-
-def _folders(hub: Hub, windows: list[Window], *, open_only: bool = False) -> list[Path]:
-    folders = [window.chat_folder for window in windows]
-    if not open_only:
-        folders += [folder for data in data_folders(hub) for folder in transcripts.chat_folders(data)]
-    return list(dict.fromkeys(folders))
-
-
-def _summary(hub: Hub, session_id: str, known: Chat | None, windows: list[Window]) -> Summary | None:
-    likely = _folders(hub, windows, open_only=True)
-    if known and "chat_folder" in known.details:
-        likely.append(Path(known.details["chat_folder"]))
-    file = transcripts.find(likely, session_id) or transcripts.find(_folders(hub, windows), session_id)
-    if not file:
-        return None
-    for saved in transcripts.summaries(hub, file.parent, session_id):
-        return saved
-    raise AxiOwlError(
-        f"cannot read the chat in {file}; open it in VS Code to see if it is damaged", "chat_unreadable"
-    )
-
-
-def _owners(saved: Summary, windows: list[Window]) -> list[Window]:
-    return [window for window in windows if window.chat_folder == saved.file.parent]
-
-
-def _may_be_live(saved: Summary, owners: list[Window]) -> bool:
-    """A window that closes in the middle of a turn leaves it saved as running."""
-    return any(window.started_at <= saved.saved_at for window in owners)
-
-
-def _chat(saved: Summary, windows: list[Window], workspace: str) -> Chat:
-    owners = _owners(saved, windows)
-    status: Status = reasons.status_at_rest(saved.saved_at) if owners else "closed"
-    if saved.turn in BUSY and _may_be_live(saved, owners):
-        status = "busy" if saved.turn == "running" else "waiting_for_approval"
-    sandbox = reasons.sandbox(
-        saved.permission_level, approves_everything=any(window.approves_everything for window in owners)
-    )
-    return Chat(
-        provider=NATIVE,
-        session_id=saved.file.stem,
-        title=saved.title,
-        status=status,
-        cwd=workspace,
-        sandbox=sandbox if owners or sandbox == "unconfined" else "unknown",
-        active_at=saved.saved_at,
-        open_command=reasons.how_to_open(workspace),
-        details={"chat_folder": str(saved.file.parent), "unsaved": ""},
-    )
-
-
-def _unsaved_chat(session_id: str) -> Chat:
-    now = time.time()
-    return Chat(
-        provider=NATIVE, session_id=session_id, status="busy", active_at=now, details={"unsaved": "yes"}
-    )
-
-
-def _is_too_new(chat: Chat) -> bool:
-    return bool(chat.details.get("unsaved")) and time.time() - chat.active_at < 2 * SAVE_SECONDS
-
-
-def _workspace(hub: Hub, chat_folder: Path, windows: list[Window]) -> str:
-    with suppress(*DAMAGE):
-        place = json.loads(chat_folder.with_name("workspace.json").read_bytes())
-        return path_of(place.get("folder") or place["workspace"])
-    # Only the desktop editor writes that file, so for any other the folder is noted while a window shows it.
-    key = f"vscode.workspace.{chat_folder.parent.name}"
-    known = hub.recall(key) or ""
-    for window in windows:
-        if window.chat_folder == chat_folder and window.folders and known != str(window.folders[0]):
-            hub.remember(key, known := str(window.folders[0]))
-    return known
 
 
 def _choose(stack: ExitStack, owners: list[Window], session_id: str) -> tuple[Visit, Json]:
@@ -248,7 +142,7 @@ def _known_obstacle(window: Window, saved: Summary, message: Message, peek: Json
     sandbox = reasons.sandbox(saved.permission_level, approves_everything=window.approves_everything)
     if message.confined_only and sandbox == "unconfined":
         return SANDBOX_HOLD
-    if saved.has_queue and not (saved.turn in BUSY and _may_be_live(saved, [window])):
+    if saved.has_queue and not (saved.turn in BUSY and may_be_live(saved, [window])):
         return NotYet(reason_code="queue_parked", reason=reasons.PARKED, stalled=True)
 
     looked_at, attended = float(message.evidence.get("looked_at", 0)), peek["attended"]

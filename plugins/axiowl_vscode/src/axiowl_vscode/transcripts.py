@@ -4,7 +4,6 @@ import hashlib
 import json
 import os
 import re
-import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -12,6 +11,7 @@ from typing import Any
 
 from attrs import frozen
 
+from axiowl.hosts import replace_file
 from axiowl.plugin import Hub, Turn
 
 from .editors import is_plain_id
@@ -213,10 +213,6 @@ def _summarise(file: Path, entry: Json) -> Summary:
 
 
 def _save(cache: Path, entries: Json) -> None:
-    new = cache.with_suffix(f".{uuid.uuid4().hex}")
-    try:
+    with suppress(OSError):  # Windows does not replace a file that is being read. The next call tries again.
         cache.parent.mkdir(mode=0o700, exist_ok=True)
-        new.write_text(json.dumps(entries), encoding="utf-8")
-        new.replace(cache)
-    except OSError:  # Windows does not replace a file that is being read, and the next call will try again.
-        new.unlink(missing_ok=True)
+        replace_file(cache, json.dumps(entries).encode())
