@@ -1,5 +1,7 @@
 """Calls into plugins share threads, and one that hangs holds up no other."""
 
+import subprocess
+import sys
 import threading
 
 import pytest
@@ -7,15 +9,36 @@ import pytest
 from axiowl import api
 from axiowl._core import edges
 
+FORKS = """
+import os
+from axiowl import api
+from axiowl._core import edges
+
+hub = api.Hub()
+edges.in_time(hub, "toy", os.getpid)
+if os.fork():
+    os.wait()
+else:
+    print(edges.in_time(hub, "toy", os.getpid) == os.getpid())
+"""
+
 
 def test_a_thread_is_used_again_but_not_while_its_call_hangs(world):
-    assert edges.in_time(world.hub, "toy", threading.get_ident) == (
-        first := edges.in_time(world.hub, "toy", threading.get_ident)
-    )
+    def in_a_thread(work=threading.get_ident):
+        return edges.in_time(world.hub, "toy", work)
+
+    first, release = in_a_thread(), threading.Event()
+    assert in_a_thread() == first
     world.scratch.configure("provider_timeout_seconds = 0.05")
-    release = threading.Event()
     with pytest.raises(api.AxiOwlError, match="did not answer"):
-        edges.in_time(world.hub, "toy", release.wait)
+        in_a_thread(release.wait)
     world.scratch.configure("")
-    assert edges.in_time(world.hub, "toy", threading.get_ident) != first
+    assert in_a_thread() != first
     release.set()
+
+
+if sys.platform != "win32":
+
+    def test_a_forked_process_starts_threads_of_its_own(scratch):
+        run = subprocess.run([sys.executable, "-c", FORKS], env=scratch.env, capture_output=True)
+        assert run.stdout == b"True\n", run.stderr

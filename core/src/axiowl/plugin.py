@@ -23,6 +23,7 @@ from ._core.outcomes import (
     Unknown,
 )
 from ._core.programs import command_line, find_executable
+from ._core.settings import above_zero
 from ._core.system import NO_WINDOW, login_environment, own_command, plain_environment
 
 __all__ = [
@@ -60,6 +61,7 @@ __all__ = [
     "Tool",
     "Turn",
     "Unknown",
+    "above_zero",
     "command_line",
     "find_executable",
     "hookimpl",

@@ -14,20 +14,21 @@ from .textfile import read_text
 DAY = 24 * 3600
 
 
-def _positive(_record: object, setting: "Attribute[Any]", value: float) -> None:
+def above_zero(_record: object, setting: "Attribute[Any]", value: float) -> None:
+    """An attrs validator for a setting. Importing attrs' own would add 5 ms to every command."""
     if value <= 0:
         raise ValueError(f"{setting.name} must be above 0")
 
 
 @frozen(kw_only=True)
 class Settings:
-    expire_seconds: float = field(default=DAY, validator=_positive)
-    keep_days: float = field(default=30, validator=_positive)
-    provider_timeout_seconds: float = field(default=90, validator=_positive)
-    stall_notice_seconds: float = field(default=60, validator=_positive)
-    loop_sends: int = field(default=100, validator=_positive)
-    loop_repeats: int = field(default=5, validator=_positive)
-    loop_pause_seconds: float = field(default=1800, validator=_positive)
+    expire_seconds: float = field(default=DAY, validator=above_zero)
+    keep_days: float = field(default=30, validator=above_zero)
+    provider_timeout_seconds: float = field(default=90, validator=above_zero)
+    stall_notice_seconds: float = field(default=60, validator=above_zero)
+    loop_sends: int = field(default=100, validator=above_zero)
+    loop_repeats: int = field(default=5, validator=above_zero)
+    loop_pause_seconds: float = field(default=1800, validator=above_zero)
     notify_command: tuple[str, ...] = ()
     disabled_plugins: tuple[str, ...] = ()
     plugins: Mapping[str, Any] = Factory(dict)

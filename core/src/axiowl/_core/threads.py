@@ -3,6 +3,8 @@
 `concurrent.futures` would not do: it keeps a process from exiting until a call that hangs has ended.
 """
 
+import os
+import sys
 import threading
 from collections.abc import Callable
 from queue import SimpleQueue
@@ -11,6 +13,9 @@ _MOST_IDLE = 8
 
 _Inbox = SimpleQueue[tuple[Callable[[], object], Callable[[], object]]]
 _idle: list[_Inbox] = []
+
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_idle.clear)  # A forked process has none of these threads.
 
 
 def start(work: Callable[[], object], then: Callable[[], object]) -> None:

@@ -5,9 +5,9 @@ import sys
 from functools import cache
 from pathlib import Path
 
-from attrs import field, frozen, validators
+from attrs import field, frozen
 
-from axiowl.plugin import Chat, Hub
+from axiowl.plugin import Chat, Hub, above_zero
 
 from . import PROVIDER
 
@@ -18,7 +18,7 @@ class Settings:
 
     proxy: bool = sys.platform == "win32"
     """Reach the daemon through `codex app-server proxy`. Python has no Unix sockets on Windows."""
-    timeout_seconds: float = field(default=15, validator=validators.gt(0))
+    timeout_seconds: float = field(default=15, validator=above_zero)
     """How long to wait for a call that Codex normally answers in milliseconds."""
 
 
