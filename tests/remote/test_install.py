@@ -139,6 +139,17 @@ def test_an_upgrade_through_a_jump_host_ships_a_plugin_and_keeps_waiting_mail(he
     here.axiowl("node", "add", "--id", "front", *front.server.flags).ok()
 
 
+def test_an_upgrade_ships_the_same_plugins_until_told_otherwise(here, front):
+    [wheel] = here.scratch.work.glob("*.whl")
+    assert str(wheel) in install(here, "--id", "front").ok().stderr
+    assert "extra\t1.0" in front.remote("plugins")
+    wheel.unlink()
+    run = install(here, "--id", "front")
+    assert (run.exit_code, f"{wheel}, which is gone" in run.stderr) == (1, True), run
+    install(here, "--id", "front", "--no-plugins").ok()
+    assert "extra" not in front.remote("plugins")
+
+
 def test_uninstalling_leaves_codex_as_it_was(here, front):
     run = here.axiowl("node", "remove", "--id", "front", "--uninstall").ok()
     assert f"the node's messages are still in {front.scratch.root}" in run.stderr

@@ -22,7 +22,7 @@ from attrs import frozen
 from axiowl import relay
 from axiowl.plugin import NO_WINDOW, AxiOwlError, Hub, Node, RemoteRun, structure
 
-from .nodes import note_install
+from .nodes import note_install, shipped_plugins
 from .payload import Platform, build, installer_source
 from .ssh import CONNECT_SECONDS, SSH_FAILED, Ssh, Tail, in_sh
 
@@ -60,29 +60,36 @@ class Installed:
 def install_each(
     hub: Hub,
     nodes: Sequence[Node],
-    plugins: Sequence[Path],
+    plugins: Sequence[Path] | None,
     prefix: str,
     progress_of: Callable[[Node], Progress],
 ) -> list[Installed]:
-    """Several at once, with one payload for each platform. A node that fails stops no other."""
-    payloads: dict[Platform, Path] = {}
+    """Several at once, sharing payloads where they can. A node that fails stops no other.
+
+    If `plugins` is None, each node gets those that it got last time.
+    """
+    payloads: dict[tuple[object, ...], Path] = {}
     building = threading.Lock()
 
     def install_one(node: Node) -> Installed:
         progress = progress_of(node)
         try:
+            shipped = shipped_plugins(hub, node) if plugins is None else plugins
+            if shipped and plugins is None:
+                progress(f"with the plugins of its last install: {', '.join(map(str, shipped))}")
             ssh = Ssh.to(hub, node)
             progress("looking for Python and Codex")
             found = probe(ssh, prefix)
+            contents = (found.platform, *shipped)
             with building:
-                if found.platform not in payloads:
+                if contents not in payloads:
                     progress(
                         f"building the payload for Python {found.platform.python} on {found.platform.machine}"
                     )
-                    build(path := Path(scratch, f"{len(payloads)}.pyz"), found.platform, plugins)
-                    payloads[found.platform] = path
-            done = install(ssh, found, payloads[found.platform], prefix, progress)
-            note_install(hub, node, done.launcher)
+                    build(path := Path(scratch, f"{len(payloads)}.pyz"), found.platform, shipped)
+                    payloads[contents] = path
+            done = install(ssh, found, payloads[contents], prefix, progress)
+            note_install(hub, node, done.launcher, shipped)
         except AxiOwlError as error:
             return Installed(node_id=node.node_id, error_code=error.code, error=str(error))
         return done

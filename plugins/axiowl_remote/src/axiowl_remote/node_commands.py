@@ -137,6 +137,9 @@ def node_install(
     node_id: Annotated[str, _ID] = "",
     every: All = False,
     plugins: With = None,
+    no_plugins: Annotated[
+        bool, Option("--no-plugins", help="Drop the plugins that the last install shipped.")
+    ] = False,
     prefix: Annotated[str, Option(metavar="FOLDER", help="Where bin/axiowl goes (default: ~/.local).")] = "",
     as_json: Json = False,
 ) -> None:
@@ -149,10 +152,12 @@ def node_install(
     """
     from . import install
 
-    chosen = _chosen(node_id, every)
+    if plugins and no_plugins:
+        raise typer.BadParameter("give --with or --no-plugins, not both")
+    chosen, shipped = _chosen(node_id, every), [] if no_plugins else plugins or None
     remember_setting(current_hub())
     with cli.progress("Installing"):
-        results = install.install_each(current_hub(), chosen, plugins or (), prefix, _steps)
+        results = install.install_each(current_hub(), chosen, shipped, prefix, _steps)
     if as_json:
         cli.emit({"nodes": results} if every else results[0])
     for result in results:

@@ -1,6 +1,8 @@
 """Changes that the user makes to node records."""
 
+import json
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
 from attrs import evolve
@@ -59,10 +61,25 @@ def set_enabled(hub: Hub, name: str, enabled: bool) -> Node:
     return node
 
 
-def note_install(hub: Hub, node: Node, launcher: str) -> None:
+def note_install(hub: Hub, node: Node, launcher: str, plugins: Sequence[Path]) -> None:
     with hub.store.transaction():
         api.update_node(hub, node.node_id, launcher=launcher, last_seen_at=time.time(), last_error="")
         hub.remember(f"remote.installed.{node.node_id}", str(time.time()))
+        paths = [str(path.absolute()) for path in plugins]
+        hub.remember(f"remote.plugins.{node.node_id}", json.dumps(paths) if paths else None)
+
+
+def shipped_plugins(hub: Hub, node: Node) -> list[Path]:
+    """Those of the node's last install, which an upgrade must not drop unasked."""
+    plugins = [Path(path) for path in json.loads(hub.recall(f"remote.plugins.{node.node_id}") or "[]")]
+    for path in plugins:
+        if not path.exists():
+            raise AxiOwlError(
+                f"node {node.node_id} was installed with the plugin {path}, which is gone; name each plugin "
+                "that it should have with --with, or give --no-plugins",
+                "bad_input",
+            )
+    return plugins
 
 
 def installed_at(hub: Hub, node: Node) -> str | None:
@@ -74,3 +91,4 @@ def remove(hub: Hub, node: Node) -> None:
         carrier.hurry_node(hub, node.node_id)
         api.remove_node(hub, node.node_id)
         traffic.forget(hub, node.node_id)
+        hub.remember(f"remote.plugins.{node.node_id}", None)
