@@ -9,7 +9,7 @@ import uuid
 
 from attrs import evolve
 
-from axiowl import api
+from axiowl import api, carrier
 from axiowl.plugin import Query
 from axiowl_claude import check, discover
 from benchmarks.codex import McpServer
@@ -33,7 +33,7 @@ def bare_post(inbox, text):
         connection.sendall(json.dumps(frame).encode() + b"\n")
 
 
-def send_to_model(size=0):
+def send_to_model(size=0, *, warm=True):
     """The senders are sandboxed Codex chats, one for each route, since Claude Code limits each one's rate."""
     with new_codex_user() as codex_user, Claude(codex_user.scratch) as claude:
         user = User(codex_user.scratch, claude)
@@ -58,6 +58,9 @@ def send_to_model(size=0):
             if size and chat.texts:
                 chat.clear()  # Or the model's context would fill.
                 chat.say("hello")
+            if not warm:
+                with user.scratch.entered() as hub:
+                    carrier.stop_courier(hub)
             time.sleep(0.5)  # Keeps each sender under Claude Code's rate limit.
 
         routes = {
@@ -67,12 +70,17 @@ def send_to_model(size=0):
             "`axiowl send`": lambda text: user.axiowl("send", "--to", chat.name, stdin=text.encode()).ok(),
         }
         routes = {name: until_the_model_has_it(send) for name, send in routes.items()}
-        timings = interleaved(routes, rounds=min(ROUNDS, 10) if size else ROUNDS, between=settle)
-        report(f"From the send until the model has {f'{size // 1000} KB' if size else 'the text'}", timings)
+        timings = interleaved(routes, rounds=ROUNDS if warm and not size else min(ROUNDS, 10), between=settle)
+        what = f"{size // 1000} KB" if size else "the text" if warm else "the text, with no courier running"
+        report(f"From the send until the model has {what}", timings)
 
 
 def send_100_kb():
     send_to_model(100_000)
+
+
+def first_send():
+    send_to_model(warm=False)
 
 
 def discovery():
@@ -132,6 +140,6 @@ def proof():
 
 if __name__ == "__main__":
     print(machine())
-    for benchmark in (send_to_model, send_100_kb, discovery, proof):
+    for benchmark in (send_to_model, send_100_kb, first_send, discovery, proof):
         if len(sys.argv) == 1 or benchmark.__name__ in sys.argv:
             benchmark()

@@ -8,7 +8,7 @@ from unittest import mock
 import psutil
 
 from axiowl import api
-from axiowl._core import courier, courier_control
+from axiowl._core import courier, courier_control, records, rounds
 from axiowl.carrier import accept
 from axiowl.testing import eventually
 
@@ -93,6 +93,23 @@ def test_a_message_stored_before_the_clock_was_set_back_still_goes_out(world):
         world.send(chat)
     chat.set(fault="")
     assert eventually(lambda: chat.bodies) == ["hello"]
+
+
+def test_a_clock_set_ahead_expires_what_is_held_with_a_notice_and_prunes_no_recent_message(world):
+    sender, chat = world.chat(), world.chat(fault="full")
+    world.send("operator", "finished")
+    now = time.time()
+    with mock.patch.object(courier_control, "start_courier"):
+        held = sender.send(chat)
+    with mock.patch.object(records, "_PRUNE_EVERY", 1):
+        for days in (400, 400.001):
+            with mock.patch("time.time", return_value=now + 86400 * days):
+                rounds.work_on(world.hub, chat.address)
+                rounds.work_on(world.hub, sender.address)
+    assert (world.receipt(held).reason_code, chat.texts) == ("expired", [])
+    [notice] = sender.texts
+    assert f"{held.message_id} to" in notice
+    assert [each.body for each in world.inbox()] == ["finished"]
 
 
 def test_notify_command_runs_once_for_each_need(world):
