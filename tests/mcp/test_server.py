@@ -59,6 +59,18 @@ def test_a_broken_request_sends_nothing_and_the_next_one_works(world, body):
     assert [message.body for message in world.inbox()] == ["fine"]
 
 
+def test_a_server_whose_host_stops_reading_ends_with_one_line(world):
+    with world.mcp() as mcp:
+        mcp.answer(1)
+        mcp.process.stdout.close()
+        mcp.request("tools/list", {})
+        said = mcp.process.stderr.read()
+        assert (mcp.process.wait(), said.splitlines()) == (
+            1,
+            [b"axiowl: the host has stopped reading, so the MCP server ends"],
+        )
+
+
 def test_a_server_that_is_older_than_the_store_says_so_and_stays_up(world):
     chat = world.chat()
     with world.mcp() as mcp:

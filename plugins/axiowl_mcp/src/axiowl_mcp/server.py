@@ -29,7 +29,12 @@ _CALLS_AT_ONCE = 256
 
 
 def serve(hub: Hub, host: str, provider: str) -> None:
-    anyio.run(_serve, hub, host, provider)
+    try:
+        anyio.run(_serve, hub, host, provider)
+    except ExceptionGroup as errors:
+        if not errors.subgroup(OSError):
+            raise
+        raise AxiOwlError("the host has stopped reading, so the MCP server ends", "host_gone") from None
 
 
 def describe_tool(tool: Tool) -> types.Tool:
