@@ -28,6 +28,7 @@ def test_set_up_is_safe_to_repeat_and_removing_it_leaves_the_users_own_settings(
     user.claude.settings_file.symlink_to(dotfile)
     before = (dotfile.read_bytes(), dotfile.stat().st_mode, servers(user))
     assert failures(user).keys() == {"claude MCP server", "claude tool approval"}
+    assert "axiowl_send_message, axiowl_get_send_status" in str(failures(user)["claude tool approval"])
 
     user.claude.set_up()
     allowed = json.loads(dotfile.read_text())["permissions"]["allow"]

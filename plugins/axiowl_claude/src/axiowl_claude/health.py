@@ -72,8 +72,9 @@ def _state_root(hub: Hub, home: Home) -> Check:
 
 
 def _rules(hub: Hub, home: Home) -> str:
-    if install.missing_rules(hub, home):
-        raise AxiOwlError("open chats will ask before they reply, and woken chats cannot use AxiOwl's tools")
+    if rules := install.missing_rules(hub, home):
+        tools = ", ".join(rule.removeprefix(install.RULE_PREFIX) for rule in rules)
+        raise AxiOwlError(f"open chats will ask before they use, and woken chats cannot use: {tools}")
     return "sending and the read-only tools run without a prompt"
 
 

@@ -82,7 +82,7 @@ def _check_plugin(home: Home, program: Program) -> Iterator[Check]:
     if plugin["version"] == packaging.plugin_files(home)[0]:
         yield Check(name="codex plugin", ok=True, detail=f"{PLUGIN_ID} {plugin['version']}")
     else:
-        detail = f"{PLUGIN_ID} is stale: it was written by another version or install of AxiOwl"
+        detail = f"{PLUGIN_ID} is stale: AxiOwl has been upgraded or moved, or its plugins have changed"
         yield Check(name="codex plugin", ok=False, detail=detail, fix=_SET_UP)
     root = check_state_root(PROVIDER, home.hub, Path(entry.env.get("AXIOWL_HOME", "")), _SET_UP)
     yield root
