@@ -7,7 +7,7 @@ import threading
 import pytest
 
 from axiowl import api
-from axiowl._core import edges
+from axiowl._core import edges, threads
 
 FORKS = """
 import os
@@ -35,6 +35,19 @@ def test_a_thread_is_used_again_but_not_while_its_call_hangs(world):
     world.scratch.configure("")
     assert in_a_thread() != first
     release.set()
+
+
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnhandledThreadExceptionWarning")
+def test_work_that_raises_is_still_reported_as_ended():
+    ended, dying = threading.Event(), []
+
+    def work():
+        dying.append(threading.current_thread())
+        raise OSError("the log's disk is full")
+
+    threads.start(work, then=ended.set)
+    assert ended.wait(60)
+    dying[0].join()
 
 
 if sys.platform != "win32":

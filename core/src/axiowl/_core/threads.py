@@ -19,7 +19,7 @@ if sys.platform != "win32":
 
 
 def start(work: Callable[[], object], then: Callable[[], object]) -> None:
-    """Run `work`, which must not raise, in a thread of its own. `then` is called once that thread is free."""
+    """Run `work` in a thread of its own. `then` is called once that thread is free, or is about to die."""
     try:
         inbox = _idle.pop()
     except IndexError:
@@ -32,8 +32,10 @@ def _serve(inbox: _Inbox) -> None:
     stays = True
     while stays:
         work, then = inbox.get()
-        work()
-        if stays := len(_idle) < _MOST_IDLE:
-            _idle.append(inbox)
-        then()
+        try:
+            work()
+            if stays := len(_idle) < _MOST_IDLE:
+                _idle.append(inbox)
+        finally:
+            then()
         del work, then  # They can hold a large body.

@@ -23,8 +23,8 @@ class Settings:
 
 
 @cache
-def _absolute(folder: str) -> Path:
-    return Path(folder).absolute()
+def _parsed(folder: str) -> Path:
+    return Path(folder)
 
 
 @frozen
@@ -36,7 +36,7 @@ class Home:
     def of(cls, hub: Hub, chat: Chat | None = None) -> "Home":
         """The home in which `chat` was found, or else the one that this user's `codex` uses."""
         named = (chat and chat.details.get("home")) or hub.variable("CODEX_HOME")
-        return cls(hub, _absolute(named or os.path.expanduser("~/.codex")))
+        return cls(hub, _parsed(named or os.path.expanduser("~/.codex")).absolute())
 
     @property
     def settings(self) -> Settings:
