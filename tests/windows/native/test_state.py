@@ -43,10 +43,11 @@ def share(folder):
 
 
 def python(scratch, code, *arguments):
-    """A program that has printed a line, and waits for its input to end."""
-    argv = [sys.executable, "-c", f"import sys; from pathlib import Path; {code}; print(flush=True); input()"]
+    """A program that has printed a line, and stays until it is killed."""
+    script = f"import sys, time; from pathlib import Path; {code}; print(flush=True); time.sleep(3600)"
+    argv = [sys.executable, "-c", script]
     child = subprocess.Popen(
-        [*argv, *arguments], stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=scratch.env
+        [*argv, *arguments], stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, env=scratch.env
     )
     assert child.stdout.readline()
     return child
