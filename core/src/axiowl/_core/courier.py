@@ -7,7 +7,7 @@ from contextlib import closing
 from functools import partial
 
 from . import courier_control as control
-from . import needs, rounds, threads
+from . import delivery, needs, rounds, threads
 from .bell import Bell
 from .hub import Hub
 from .locks import try_lock
@@ -30,6 +30,7 @@ def run_courier(hub: Hub) -> None:
         with lock, closing(Bell(hub.root)) as bell:
             control.note_started(hub)
             _serve(hub, bell, installed_at)
+            delivery.sweep_reservations(hub)
         # Someone may have stored work, seen the lock still held, and counted on us.
         if _must_stop(hub) or not control.has_work(hub):
             return

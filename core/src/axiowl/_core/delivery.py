@@ -1,7 +1,7 @@
 """Moves stored messages on: one attempt at a time for each chat, then looks for evidence."""
 
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import lru_cache
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from .hub import Hub
 from .locks import Lock, is_locked, try_lock
 from .messages import Message
 from .outcomes import FROM_COURIER, SANDBOX_HOLD, NotSent, NotYet, Outcome
+from .settings import DAY
 from .store import agents, messages
 
 BEHIND = NotYet(
@@ -147,6 +148,13 @@ def _lock_path(root: Path, address: str) -> Path:
 def reservation_path(hub: Hub, message_id: str) -> Path:
     """Locked by the call that waits for this message's reply."""
     return hub.root / "locks" / f"reply-{guards.fingerprint(message_id)}"
+
+
+def sweep_reservations(hub: Hub) -> None:
+    for path in (hub.root / "locks").glob("reply-*"):
+        with suppress(OSError, AxiOwlError):
+            if time.time() - path.stat().st_mtime > DAY and not is_locked(path):
+                path.unlink()
 
 
 def _obstacle(hub: Hub, message: Message, chat: Agent, confined_only: bool) -> Outcome | None:

@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Collection, Sequence
-from contextlib import closing, suppress
+from contextlib import closing
 from typing import Literal
 
 from . import courier_control, delivery, records, rounds, states
@@ -123,10 +123,9 @@ class Reservation:
             for reply_id in handed_over:
                 delivery.take_back(self._hub, get_message(self._hub, reply_id), _HANDED_OVER, patience=10)
         finally:
-            for message_id, lock in self._locks.items():
+            # The files stay, since the chat's next call may be taking the same locks already.
+            for lock in self._locks.values():
                 lock.release()
-                with suppress(OSError):
-                    delivery.reservation_path(self._hub, message_id).unlink()
         for sender in {get_message(self._hub, message_id).sender for message_id in self._locks}:
             rounds.work_on(self._hub, sender, also=delivery.RESERVED.reason_code)
 
