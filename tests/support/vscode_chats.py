@@ -62,7 +62,13 @@ class Chat:
 
     def allowing(self, condition):
         """Wait for `condition`, and give each approval that the chat asks for until then."""
-        return wait_until(lambda: condition() or self.approve(), "the chat to finish with its tools")
+        return wait_until(lambda: condition() or self.approve(), self._describe_turn)
+
+    def wait_until_idle(self):
+        wait_until(self.is_idle, self._describe_turn)
+
+    def _describe_turn(self):
+        return f"the chat's turn, which is {str(self.latest_turn())[-4000:]}"
 
 
 class NativeChat(Chat):
@@ -154,10 +160,11 @@ class NativeChat(Chat):
         self.show()
         return self.window.export()
 
-    def wait_until_idle(self):
-        wait_until(
-            lambda: self.requests()[-1]["modelState"]["value"] in (COMPLETE, FAILED), "the turn to end"
-        )
+    def is_idle(self):
+        return self.latest_turn()["modelState"]["value"] in (COMPLETE, FAILED)
+
+    def latest_turn(self):
+        return self.requests()[-1]
 
 
 class CopilotChat(Chat):
@@ -197,5 +204,8 @@ class CopilotChat(Chat):
         if waiting := self.pending_approval():
             self.dispatch(type="chat/toolCallConfirmed", approved=True, confirmed="user-action", **waiting)
 
-    def wait_until_idle(self):
-        wait_until(lambda: "activeTurn" not in self.state, "the turn to end")
+    def is_idle(self):
+        return "activeTurn" not in self.state
+
+    def latest_turn(self):
+        return self.state.get("activeTurn") or self.state["turns"][-1:]

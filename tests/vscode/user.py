@@ -93,7 +93,7 @@ def assert_round_trips_with_codex(user, chat):
         chat.allowing(lambda: copies(planner, "pong from VS Code"))
         _assert_exchange(user, asked, planner, chat, "ping from Codex", "pong from VS Code")
 
-        chat.wait_until_idle()
+        chat.allowing(chat.is_idle)
         question = {"body": "ping from VS Code", "expect_reply": True}
         asked = tool_json(chat.call_tool("axiowl_send_message", to=planner.name, **question))
         _assert_exchange(user, asked, chat, planner, "ping from VS Code", "pong from Codex")
